@@ -1,0 +1,23 @@
+cmake_minimum_required(VERSION 3.25)
+project(wattle VERSION 0.1.0 LANGUAGES CXX)
+
+option(WATTLE_TESTS "Build the tests" OFF)
+option(WATTLE_BENCHMARKS "Build the benchmarks" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
+# Fused multiply-add would make a replay differ between x86-64 and arm64.
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Werror -Wno-missing-field-initializers
+                    -ffp-contract=off)
+
+include(cmake/layers.cmake)
+add_subdirectory(src)
+if(WATTLE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(WATTLE_BENCHMARKS)
+  add_subdirectory(bench)
+endif()

@@ -1,0 +1,38 @@
+find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS json)
+find_package(CLI11 REQUIRED)
+find_package(CURL REQUIRED)
+find_package(OpenSSL REQUIRED)
+find_package(Threads REQUIRED)
+find_package(date REQUIRED)
+find_package(fmt REQUIRED)
+find_package(yaml-cpp REQUIRED)
+find_library(CSV_LIBRARY csv REQUIRED)
+find_library(PROMETHEUS_LIBRARY prometheus-cpp-core REQUIRED)
+
+# The core: no input, output, clock or thread.
+wattle_layer(base)
+target_link_libraries(wattle_base PUBLIC fmt::fmt)
+wattle_layer(cluster USES base)
+wattle_layer(workload USES cluster)
+wattle_layer(model USES workload)
+wattle_layer(placement USES model)
+wattle_layer(scheduler USES placement)
+wattle_layer(replay USES scheduler)
+
+wattle_layer(io USES base LIBRARIES Boost::json CURL::libcurl OpenSSL::Crypto Threads::Threads
+                                    date::date yaml-cpp ${CSV_LIBRARY})
+wattle_layer(files USES io scheduler)
+wattle_layer(discovery USES io cluster)
+wattle_layer(traces USES io replay)
+wattle_layer(clients USES io)
+wattle_layer(kubernetes USES clients scheduler)
+wattle_layer(live USES kubernetes)
+wattle_layer(report USES io replay)
+wattle_layer(server USES live report LIBRARIES ${PROMETHEUS_LIBRARY})
+wattle_layer(cli USES discovery files server traces LIBRARIES CLI11::CLI11)
+set_property(SOURCE cli/run.cc PROPERTY COMPILE_DEFINITIONS WATTLE_VERSION="${PROJECT_VERSION}")
+# These two are mostly library templates that run once a call, and take minutes to optimise.
+set_property(SOURCE cli/run.cc io/http_server.cc PROPERTY COMPILE_OPTIONS -O0)
+
+add_executable(wattle cli/main.cc)
+target_link_libraries(wattle PRIVATE wattle::cli)

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "cluster/cluster.h"
+
+namespace wattle {
+
+// Exit statuses.
+constexpr int kDone = 0;
+constexpr int kAnswerIsNo = 1;
+constexpr int kBadInput = 2;
+
+struct Option {
+  std::string name;         // "--cluster", or "FILE" for a positional one
+  std::string placeholder;  // empty: a flag that takes no value
+  std::string help;
+  bool required = false;
+  bool repeated = false;
+  std::string short_name;
+};
+
+class Arguments {
+ public:
+  explicit Arguments(std::map<std::string, std::vector<std::string>> values)
+      : values_(std::move(values)) {}
+
+  [[nodiscard]] bool has(const std::string& name) const { return !all(name).empty(); }
+  [[nodiscard]] const std::vector<std::string>& all(const std::string& name) const {
+    return values_.at(name);
+  }
+  [[nodiscard]] std::string text(const std::string& name, const std::string& fallback = "") const {
+    return has(name) ? all(name).back() : fallback;
+  }
+  // Sets `target` to what `parse` makes of the option, if it is given.
+  template <class Target, class Parse>
+  void read(const std::string& name, Target& target, Parse parse) const {
+    if (has(name)) target = located({name}, "", [&] { return parse(text(name)); });
+  }
+  void read_integer(const std::string& name, int& target, int least, int most) const;
+
+ private:
+  std::map<std::string, std::vector<std::string>> values_;
+};
+
+struct Command {
+  std::string name;  // "place", or "generate trace" under a command that only groups others
+  std::string summary;
+  std::string example;
+  std::vector<Option> options;
+  int (*run)(const Arguments&) = nullptr;
+};
+
+// Options that several commands share.
+Option json_option();
+Option output_option();
+Option cluster_option();
+std::shared_ptr<const Cluster> load_cluster(const std::string& path);
+// To --output, or to standard output; as JSON with --json or for a .json file.
+void write_cluster(const Arguments& arguments, const Cluster& cluster);
+
+Command compare_command();
+Command discover_command();
+Command generate_cluster_command();
+Command generate_trace_command();
+Command place_command();
+Command serve_command();
+Command show_command();
+Command simulate_command();
+
+// Parses the command line and runs it. Returns the exit status.
+int run(int argc, const char* const* argv);
+
+}  // namespace wattle

@@ -1,0 +1,111 @@
+#include <algorithm>
+
+#include "base/hostlist.h"
+#include "base/limits.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "io/console.h"
+#include "report/placement_report.h"
+#include "workload/job_fields.h"
+
+namespace wattle {
+namespace {
+
+std::string flag_of(const JobField& field) {
+  std::string flag = "--" + std::string(field.name);
+  std::ranges::replace(flag, '_', '-');
+  return flag;
+}
+
+SharedDemand read_demand(const Arguments& arguments) {
+  JobDraft draft;
+  for (const JobField& field : job_fields()) {
+    if (field.kind == JobField::kQueueing || !arguments.has(flag_of(field))) continue;
+    located({flag_of(field)}, "", [&] { field.read(draft, arguments.text(flag_of(field))); });
+  }
+  std::vector<Role> roles;
+  for (const std::string& settings : arguments.all("--role")) {
+    roles.push_back(located({"--role"}, "", [&] { return parse_role(settings); }));
+  }
+  if (roles.empty() != (arguments.has("--gpus") || arguments.has("--mig"))) {
+    throw InputError("the job needs a size, in one way",
+                     "give --gpus N, or --role for each of its roles");
+  }
+  if (roles.empty()) roles.push_back(finish_role(draft));
+  return std::make_shared<const Demand>(finish_demand(draft, std::move(roles)));
+}
+
+void occupy(Placer& placer, const std::map<std::string, NodeId>& ids, std::string_view hosts,
+            GpuMask gpus) {
+  for (const std::string& name : expand_hostlist(hosts)) {
+    const auto node = ids.find(name);
+    if (node == ids.end())
+      throw InputError("the cluster has no node " + quote(name), "see its nodes with wattle show");
+    const GpuMask taken = gpus & placer.ledger().room(node->second).idle;
+    placer.ledger().charge({node->second, taken}, {std::popcount(taken) * kMilli});
+    if (gpus == ~GpuMask{0}) placer.ledger().mark(node->second, kUnavailable, true);
+  }
+}
+
+void read_occupancy(const Arguments& arguments, Placer& placer) {
+  const auto ids = placer.cluster().nodes_by_name();
+  for (const std::string& hosts : arguments.all("--busy")) {
+    located({"--busy"}, "", [&] { occupy(placer, ids, hosts, ~GpuMask{0}); });
+  }
+  for (const std::string& text : arguments.all("--busy-gpus")) {
+    located({"--busy-gpus"}, "", [&] {
+      const auto sides = split(text, ":");
+      if (sides.size() != 2)
+        throw InputError(quote(text) + " does not name nodes and GPUs",
+                         "write it like gpu-[1-2]:0-3,6");
+      GpuMask gpus = 0;
+      for (const std::string& index : expand_hostlist("[" + std::string(sides[1]) + "]")) {
+        gpus |= gpu_bit(parse_integer(index, 0, limits::kGpusPerNode - 1));
+      }
+      occupy(placer, ids, sides[0], gpus);
+    });
+  }
+}
+
+int place(const Arguments& arguments) {
+  const SharedDemand demand = read_demand(arguments);
+  Placer placer(load_cluster(arguments.text("--cluster")));
+  read_occupancy(arguments, placer);
+  const Advice advice = advise(placer, demand);
+  if (advice.best && arguments.has("--hostfile")) {
+    write_output(arguments.text("--hostfile"),
+                 host_file(placer.cluster(), advice.best->allocation));
+  }
+  if (advice.best && arguments.text("--hostfile") == "-") return kDone;
+  print(arguments.has("--json") ? to_json(advice_json(placer, advice))
+                                : advice_text(placer, advice));
+  return advice.best ? kDone : kAnswerIsNo;
+}
+
+}  // namespace
+
+Command place_command() {
+  Command command{
+      "place",
+      "Say where one job would run fastest",
+      "wattle place --cluster cluster.yaml --gpus 64 --tp 8 --pp 2 --busy 'gpu-[001-005]'",
+      {cluster_option()},
+      place};
+  for (const JobField& field : job_fields()) {
+    if (field.kind == JobField::kQueueing) continue;
+    command.options.push_back(
+        {flag_of(field), std::string(field.placeholder), std::string(field.help)});
+  }
+  command.options.insert(command.options.end(),
+                         {{"--role", "SETTINGS",
+                           "One of several roles, in rank order: \"nodes=4 gpus=32\"", false, true},
+                          {"--busy", "HOSTLIST", "Nodes that are taken", false, true},
+                          {"--busy-gpus", "HOSTLIST:GPUS",
+                           "GPUs that are taken, by index: gpu-[1-2]:0-3", false, true},
+                          {"--hostfile", "FILE",
+                           "Write a Slurm host file with a line for each rank; - prints only that"},
+                          json_option()});
+  return command;
+}
+
+}  // namespace wattle

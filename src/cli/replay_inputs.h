@@ -1,0 +1,29 @@
+#pragma once
+
+#include "cli/command.h"
+#include "replay/replay.h"
+#include "report/replay_report.h"
+
+namespace wattle {
+
+// What `simulate` and `compare` share.
+std::vector<Option> replay_options();
+
+class ReplayInputs {
+ public:
+  // Reads the files that the options name.
+  explicit ReplayInputs(const Arguments& arguments);
+
+  // A preset or a policy file, with the options that change it.
+  [[nodiscard]] Policy policy(const std::string& name) const;
+  // Writes the runs to `schedule_path` unless that is empty.
+  [[nodiscard]] ReplayResult run(const Policy& policy, const std::string& schedule_path) const;
+
+ private:
+  std::shared_ptr<const Cluster> cluster_;
+  Trace trace_;
+  ReplayOptions options_;
+  bool queueing_;
+};
+
+}  // namespace wattle

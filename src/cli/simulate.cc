@@ -1,0 +1,31 @@
+#include "base/text.h"
+#include "cli/replay_inputs.h"
+#include "io/console.h"
+
+namespace wattle {
+namespace {
+
+int simulate(const Arguments& arguments) {
+  const ReplayInputs inputs(arguments);
+  const Policy policy = inputs.policy(arguments.text("--policy", "wattle"));
+  const ReplayResult result = inputs.run(policy, arguments.text("--schedule"));
+  warn(rejection_warnings(result));
+  if (arguments.text("--schedule") != "-") {
+    print(arguments.has("--json") ? to_json(replay_json(result)) : replay_text(result));
+  }
+  return kDone;
+}
+
+}  // namespace
+
+Command simulate_command() {
+  Command command{"simulate", "Replay a trace of jobs on a cluster",
+                  "wattle simulate --cluster cluster.yaml --trace jobs.csv --schedule runs.csv",
+                  replay_options(), simulate};
+  command.options.push_back(
+      {"--policy", "POLICY", "One of " + join(preset_names()) + " (default: wattle)"});
+  command.options.push_back({"--schedule", "FILE", "Write a CSV row for each node of each run"});
+  return command;
+}
+
+}  // namespace wattle

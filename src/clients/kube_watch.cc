@@ -1,0 +1,136 @@
+#include "clients/kube_watch.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "io/clock.h"
+#include "io/console.h"
+
+namespace wattle {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int kGone = 410;
+constexpr auto kWatchLength = 300s;
+
+}  // namespace
+
+std::string describe_failure(const HttpReply& reply) {
+  if (reply.status == 0) return reply.body;
+  try {
+    return fmt::format("HTTP {}: {}", reply.status, parse_json(reply.body)["message"].text());
+  } catch (const ServiceError&) {
+    return fmt::format("HTTP {}: {}", reply.status, quote(reply.body));
+  }
+}
+
+KubeWatch::KubeWatch(HttpClient& http, std::string kind, Listener listener)
+    : http_(http), kind_(std::move(kind)), listener_(std::move(listener)) {}
+
+void KubeWatch::tick() {
+  if (!first_failure_.empty()) {
+    throw ServiceError(
+        fmt::format("cannot list {}: {}; check the kubeconfig with: kubectl get {} -A", kind_,
+                    first_failure_, kind_));
+  }
+  if (wall_time() < due_) return;
+  due_ = kNever;
+  if (version_.empty()) {
+    listed_.clear();
+    list("");
+  } else {
+    watch();
+  }
+}
+
+void KubeWatch::fail(const std::string& cause) {
+  current_ = false;
+  if (!ever_listed_) {
+    first_failure_ = cause;
+    return;
+  }
+  // Changes may be missed from here on, and only a list says when they have all been seen.
+  version_.clear();
+  pause_ = std::clamp<Duration>(2 * pause_, 250ms, 10s);
+  due_ = wall_time() + pause_;
+  log_line(fmt::format("lost track of {}, and will list them again: {}", kind_, cause));
+}
+
+void KubeWatch::list(const std::string& page) {
+  http_.send({.path = fmt::format("/api/v1/{}?limit=500&continue={}", kind_, url_escape(page))},
+             [this](const HttpReply& reply) {
+               try {
+                 if (!reply.ok()) throw ServiceError(describe_failure(reply));
+                 take_page(parse_json(reply.body));
+               } catch (const ServiceError& error) {
+                 fail(error.what());
+               }
+             });
+}
+
+void KubeWatch::take_page(const Value& page) {
+  for (const Value& object : page["items"].items()) {
+    listed_.insert(object["metadata"]["uid"].text());
+    known_.insert(object["metadata"]["uid"].text());
+    listener_.changed(object);
+  }
+  if (const std::string& next = page["metadata"]["continue"].text(); !next.empty()) {
+    list(next);
+    return;
+  }
+  version_ = page["metadata"]["resourceVersion"].text();
+  if (version_.empty()) throw ServiceError("the reply is not a Kubernetes list");
+  for (const std::string& uid : known_) {
+    if (!listed_.contains(uid)) listener_.deleted(uid);
+  }
+  known_ = std::exchange(listed_, {});
+  ever_listed_ = current_ = true;
+  due_ = {};
+}
+
+void KubeWatch::watch() {
+  const Time started = wall_time();
+  http_.send(
+      {.path = fmt::format(
+           "/api/v1/{}?watch=1&allowWatchBookmarks=true&timeoutSeconds={}&resourceVersion={}",
+           kind_, kWatchLength.count(), url_escape(version_)),
+       .timeout = kWatchLength + 30s,
+       .on_line = [this](std::string_view line) { take_event(line); }},
+      [this, started](const HttpReply& reply) {
+        if (!reply.ok() || version_.empty()) {
+          fail(reply.ok() || reply.status == kGone ? "the server ended the watch"
+                                                   : describe_failure(reply));
+          return;
+        }
+        pause_ = {};
+        due_ = started + 1s;
+      });
+}
+
+void KubeWatch::take_event(std::string_view line) {
+  if (version_.empty()) return;
+  Value event;
+  try {
+    event = parse_json(line);
+  } catch (const ServiceError& error) {
+    log_line(fmt::format("watching {}: {}", kind_, error.what()));
+  }
+  const std::string& type = event["type"].text();
+  const Value& object = event["object"];
+  const std::string& uid = object["metadata"]["uid"].text();
+  // An ERROR event has no version, which ends trust in this watch.
+  version_ = object["metadata"]["resourceVersion"].text();
+  current_ = !version_.empty();
+  if (type == "DELETED") {
+    known_.erase(uid);
+    listener_.deleted(uid);
+  } else if (type == "ADDED" || type == "MODIFIED") {
+    known_.insert(uid);
+    listener_.changed(object);
+  }
+}
+
+}  // namespace wattle

@@ -1,0 +1,41 @@
+#include "clients/kube_writer.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "clients/kube_watch.h"
+#include "io/clock.h"
+#include "io/console.h"
+
+namespace wattle {
+
+using namespace std::chrono_literals;
+
+void KubeWriter::tick() {
+  while (!paused_.empty() && paused_.begin()->first <= wall_time()) {
+    ready_.push_back(std::move(paused_.extract(paused_.begin()).mapped()));
+  }
+  while (!ready_.empty() && under_way_ < most_at_once_) {
+    const Attempt attempt = std::move(ready_.front());
+    ready_.pop_front();
+    if (!attempt.write.wanted()) continue;
+    ++under_way_;
+    http_.send(attempt.write.request,
+               [this, attempt](const HttpReply& reply) { finish(attempt, reply); });
+  }
+}
+
+void KubeWriter::finish(Attempt attempt, const HttpReply& reply) {
+  --under_way_;
+  if (reply.ok() && attempt.write.on_done) attempt.write.on_done();
+  // Not found and conflict mean that the object has moved on, which its watch will tell.
+  if (reply.ok() || reply.status == 404 || reply.status == 409) return;
+  attempt.pause = std::clamp<Duration>(2 * attempt.pause, 250ms, 30s);
+  log_line(fmt::format("cannot {}, and will try again: {}", attempt.write.what,
+                       describe_failure(reply)));
+  const Time due = wall_time() + attempt.pause;
+  paused_.emplace(due, std::move(attempt));
+}
+
+}  // namespace wattle

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <string>
+
+#include "io/http_client.h"
+
+namespace wattle {
+
+struct KubeWrite {
+  std::string what;  // for the log: "bind default/worker-0"
+  HttpRequest request;
+  // Asked before each try. A write is retried until it is done, refused for good, or not wanted.
+  std::function<bool()> wanted;
+  std::function<void()> on_done;
+};
+
+// Sends writes to an API server, a bounded number at once, and retries with growing pauses.
+class KubeWriter {
+ public:
+  // `http` must outlive it.
+  KubeWriter(HttpClient& http, int most_at_once) : http_(http), most_at_once_(most_at_once) {}
+
+  void add(KubeWrite write) { ready_.push_back({std::move(write)}); }
+  void tick();
+  // Writes that are under way or due now.
+  [[nodiscard]] bool is_busy() const { return under_way_ > 0 || !ready_.empty(); }
+
+ private:
+  struct Attempt {
+    KubeWrite write;
+    Duration pause{};
+  };
+  void finish(Attempt attempt, const HttpReply& reply);
+
+  HttpClient& http_;
+  int most_at_once_;
+  int under_way_ = 0;
+  std::deque<Attempt> ready_;
+  std::multimap<Time, Attempt> paused_;
+};
+
+}  // namespace wattle

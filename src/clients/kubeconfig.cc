@@ -1,0 +1,77 @@
+#include "clients/kubeconfig.h"
+
+#include <fmt/core.h>
+
+#include <filesystem>
+
+#include "base/text.h"
+#include "io/base64.h"
+#include "io/value.h"
+
+namespace wattle {
+namespace {
+
+class Kubeconfig {
+ public:
+  explicit Kubeconfig(const std::string& path)
+      : path_(path), document_(parse_yaml(read_text_file(path))) {}
+
+  [[nodiscard]] HttpEndpoint endpoint() const {
+    const Value& context = named("context", document_["current-context"]);
+    const Value& cluster = named("cluster", context["cluster"]);
+    const Value& user = named("user", context["user"]);
+    HttpEndpoint result{
+        .url = cluster["server"].text(),
+        .bearer_token = std::string(
+            trim(user["token"].is_null() ? file(user["tokenFile"]) : user["token"].text())),
+        .certificate_authority = pem(cluster, "certificate-authority"),
+        .client_certificate = pem(user, "client-certificate"),
+        .client_key = pem(user, "client-key"),
+        .verify = cluster["insecure-skip-tls-verify"].text() != "true"};
+    if (!result.url.starts_with("https://") && !result.url.starts_with("http://")) {
+      throw InputError({path_, cluster.line()}, "the cluster has no server URL",
+                       "add \"server: https://HOST:PORT\"");
+    }
+    while (result.url.ends_with('/')) result.url.pop_back();
+    if (result.bearer_token.empty() && result.client_certificate.empty() &&
+        !(user["exec"].is_null() && user["auth-provider"].is_null())) {
+      throw InputError({path_, user.line()},
+                       "the user logs in through a plugin, which Wattle does not run",
+                       "give it a token (kubectl create token makes one) or a client certificate");
+    }
+    return result;
+  }
+
+ private:
+  // The "cluster" of the entry under "clusters" with that name, and likewise for the others.
+  [[nodiscard]] const Value& named(const std::string& kind, const Value& name) const {
+    for (const Value& entry : document_[kind + "s"].items()) {
+      if (entry["name"].text() == name.text()) return entry[kind];
+    }
+    throw InputError({path_, name.line()},
+                     name.is_null() ? fmt::format("no {} is chosen", kind)
+                                    : fmt::format("no {} is called {}", kind, quote(name.text())),
+                     "check the file with kubectl config view --minify");
+  }
+
+  [[nodiscard]] std::string file(const Value& name) const {
+    if (name.is_null()) return "";
+    return read_text_file(std::filesystem::path(path_).parent_path() / name.text()).text;
+  }
+
+  [[nodiscard]] std::string pem(const Value& owner, const std::string& key) const {
+    const Value& data = owner[key + "-data"];
+    if (data.is_null()) return file(owner[key]);
+    return located({path_, data.line()}, data.key(),
+                   [&] { return decode_base64(trim(data.text())); });
+  }
+
+  std::string path_;
+  Value document_;
+};
+
+}  // namespace
+
+HttpEndpoint read_kubeconfig(const std::string& path) { return Kubeconfig(path).endpoint(); }
+
+}  // namespace wattle

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/ids.h"
+#include "cluster/hardware.h"
+
+namespace wattle {
+
+// An empty string is a fact that is not known.
+struct Node {
+  std::string name;
+  NodeTypeId type;
+  std::vector<std::string> fabric;  // nearest switch first
+  std::string nvlink_domain;
+  std::string rack;
+  std::string driver;
+  std::string cuda;
+  std::vector<std::string> datasets;  // on its NVMe from the start
+  bool operator==(const Node&) const = default;
+};
+
+// What it costs traffic to climb to one tier of the fabric.
+struct Tier {
+  double latency = 0;           // seconds for one step of a collective
+  double efficiency = 1;        // the share of a NIC's bandwidth that a flow keeps
+  double oversubscription = 1;  // a switch's bandwidth down over its bandwidth up
+  bool operator==(const Tier&) const = default;
+};
+Tier default_tier(int index);
+
+struct PowerDomain {
+  std::string name;
+  std::optional<Watts> limit;
+  std::string parent;
+  bool operator==(const PowerDomain&) const = default;
+};
+
+// A cluster as its file describes it. `Topology` derives the domains.
+struct Cluster {
+  IdVector<NodeTypeId, NodeType> types;
+  IdVector<NodeId, Node> nodes;
+  std::vector<Tier> tiers;  // from tier 0; those above the last have default figures
+  std::vector<PowerDomain> power;
+  BytesPerSecond storage_bandwidth = 0;  // of shared storage; 0: never the limit
+  double time_slice_overhead = 0.03;
+
+  [[nodiscard]] const NodeType& type_of(NodeId node) const { return types[nodes[node].type]; }
+  [[nodiscard]] Tier tier(int index) const;
+  [[nodiscard]] int gpus() const;
+  [[nodiscard]] std::map<std::string, NodeId> nodes_by_name() const;
+  [[nodiscard]] std::vector<std::string> names_of(std::span<const NodeId> ids) const;
+  bool operator==(const Cluster&) const = default;
+};
+
+}  // namespace wattle

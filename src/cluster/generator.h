@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "cluster/cluster.h"
+
+namespace wattle {
+
+enum class ClusterDesign : std::uint8_t { kFatTree, kRailOptimized, kNvl72 };
+
+// A size of 0 or an empty name takes the design's usual value.
+struct ClusterRecipe {
+  ClusterDesign design = ClusterDesign::kFatTree;
+  int nodes = 64;
+  std::string node_type;
+  int nodes_per_leaf = 0;
+  int leaves_per_spine = 0;
+  int nodes_per_rack = 0;
+  double oversubscription = 0;  // of the leaves' uplinks
+};
+
+// Throws InputError for an unknown node type.
+Cluster generate_cluster(const ClusterRecipe& recipe);
+
+}  // namespace wattle

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace wattle {
+
+// Throws InputError without a place.
+std::string decode_base64(std::string_view text);
+
+}  // namespace wattle

@@ -1,0 +1,207 @@
+#include "io/table.h"
+
+#include <csv.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/ids.h"
+#include "base/text.h"
+
+namespace wattle {
+namespace {
+
+constexpr int kLinesAboveHeader = 50;
+
+class CsvParser {
+ public:
+  explicit CsvParser(char separator) {
+    csv_init(&parser_, 0);
+    csv_set_delim(&parser_, separator);
+  }
+  CsvParser(const CsvParser&) = delete;
+  CsvParser& operator=(const CsvParser&) = delete;
+  ~CsvParser() { csv_free(&parser_); }
+
+  // Whether the line completes a row, which it does not inside quotes.
+  bool feed(std::string_view line) {
+    if (complete_) cells.clear();
+    complete_ = false;
+    csv_parse(&parser_, line.data(), line.size(), &add_cell, &end_row, this);
+    csv_parse(&parser_, "\n", 1, &add_cell, &end_row, this);
+    return complete_;
+  }
+
+  std::vector<std::string> cells;
+
+ private:
+  static void add_cell(void* text, std::size_t size, void* self) {
+    static_cast<CsvParser*>(self)->cells.emplace_back(trim({static_cast<const char*>(text), size}));
+  }
+  static void end_row(int /*terminator*/, void* self) {
+    static_cast<CsvParser*>(self)->complete_ = true;
+  }
+
+  csv_parser parser_{};
+  bool complete_ = true;
+};
+
+bool is_comment(std::string_view line, char separator) {
+  return line.starts_with('#') &&
+         (line.starts_with("# ") || line.find(separator) == std::string_view::npos);
+}
+
+// The digits and marks at the front of a cell, cut at its commas.
+std::vector<std::string_view> comma_groups(std::string_view cell) {
+  if (cell.starts_with('-') || cell.starts_with('+')) cell.remove_prefix(1);
+  return split(cell.substr(0, cell.find_first_not_of("0123456789.,")), ",");
+}
+
+bool could_be_thousands(const std::vector<std::string_view>& groups) {
+  const auto three_digits = [](std::string_view group) {
+    return group.substr(0, group.find('.')).size() == 3;
+  };
+  return all_digits(groups[0]) && groups[0].size() <= 3 && groups[0][0] != '0' &&
+         std::all_of(groups.begin() + 1, groups.end(), three_digits);
+}
+
+bool could_be_decimal(const std::vector<std::string_view>& groups) {
+  return groups.size() == 2 && !groups[0].empty() && all_digits(groups[1]);
+}
+
+}  // namespace
+
+std::vector<std::string> split_csv_line(std::string_view line, char separator) {
+  CsvParser parser(separator);
+  parser.feed(line);
+  return std::move(parser.cells);
+}
+
+std::string csv_cell(std::string_view text) {
+  std::string cell(text);
+  if (!text.empty() && contains("=+-@\t\r", text.substr(0, 1))) cell.insert(0, "'");
+  if (cell.find_first_of(",;\"\r\n\t") == std::string::npos) return cell;
+  std::string quoted(csv_write(nullptr, 0, cell.data(), cell.size()), '\0');
+  csv_write(quoted.data(), quoted.size(), cell.data(), cell.size());
+  return quoted;
+}
+
+std::optional<Table> Table::find(const TextFile& file, const IsColumn& is_column) {
+  std::optional<Table> best;
+  std::ptrdiff_t most_known = 0;
+  std::string_view rest = file.text;
+  for (int line = 1; line <= kLinesAboveHeader && !rest.empty(); ++line) {
+    const std::string_view text = TextFile::take_line(rest);
+    for (const char separator : {',', ';', '\t', '|'}) {
+      Table table;
+      for (const std::string& cell :
+           split_csv_line(text.substr(text.starts_with('#') ? 1 : 0), separator)) {
+        table.columns_.push_back(key_form(cell));
+      }
+      const auto known = std::ranges::count_if(table.columns_, is_column);
+      if (known <= most_known) continue;
+      most_known = known;
+      table.file_ = &file;
+      table.body_ = rest;
+      table.header_line_ = line;
+      table.separator_ = separator;
+      best = std::move(table);
+    }
+  }
+  return best;
+}
+
+int Table::column(std::string_view name) const {
+  if (std::ranges::count(columns_, name) > 1) {
+    throw InputError(header(), "two columns are called " + quote(name), "remove or rename one");
+  }
+  const auto found = std::ranges::find(columns_, name);
+  return found == columns_.end() ? -1 : static_cast<int>(found - columns_.begin());
+}
+
+void Table::for_each_row(const std::function<void(Cells, const Location&)>& visit) const {
+  CsvParser parser(separator_);
+  Location where = header();
+  bool in_row = false;
+  int line = header_line_;
+  for (std::string_view rest = body_; !rest.empty();) {
+    const std::string_view text = TextFile::take_line(rest);
+    ++line;
+    if (!in_row) {
+      if (trim(text).empty() || is_comment(text, separator_)) continue;
+      where.line = line;
+    }
+    in_row = !parser.feed(text);
+    if (in_row) continue;
+
+    std::vector<std::string>& cells = parser.cells;
+    while (!cells.empty() && cells.back().empty()) cells.pop_back();
+    if (cells.size() > columns_.size()) {
+      throw InputError(
+          where, fmt::format("{} cells, but the header has {}", cells.size(), columns_.size()),
+          fmt::format("put quotes around any cell that holds a {}", quote({&separator_, 1})));
+    }
+    // Files joined end to end repeat their header.
+    if (cells.empty() || (cells.size() > 1 && std::ranges::equal(cells, columns_, {}, key_form)))
+      continue;
+    cells.resize(columns_.size());
+    located(where, "", [&] { visit(cells, where); });
+  }
+  if (in_row) throw InputError(where, "a quote opens here and never closes", "close or remove it");
+}
+
+bool Table::any_cell(int column, const std::function<bool(std::string_view)>& test) const {
+  bool found = false;
+  for_each_row([&](Cells cells, const Location&) { found = found || test(cells[column]); });
+  return found;
+}
+
+Table::Comma Table::comma_meaning() const {
+  if (comma_) return *comma_;
+  bool decimal = false;
+  bool thousands = false;
+  for_each_row([&](Cells cells, const Location&) {
+    for (const std::string& cell : cells) {
+      const auto groups = comma_groups(cell);
+      if (groups.size() == 1) continue;
+      decimal = decimal || (could_be_decimal(groups) && !could_be_thousands(groups));
+      thousands = thousands || (could_be_thousands(groups) && !could_be_decimal(groups));
+    }
+  });
+  comma_ = decimal == thousands ? Comma::kUnknown : decimal ? Comma::kDecimal : Comma::kThousands;
+  return *comma_;
+}
+
+std::string Table::plain_number(std::string_view cell) const {
+  std::string text(cell);
+  if (!contains(cell, ",")) {
+    // Where commas are decimal, "1.200" may be twelve hundred.
+    std::ranges::replace(text, '.', ',');
+    if (separator_ != ',' && contains(text, ",") && could_be_thousands(comma_groups(text)) &&
+        comma_meaning() == Comma::kDecimal) {
+      std::erase(text, ',');
+      return text;
+    }
+    return std::string(cell);
+  }
+  const auto groups = comma_groups(cell);
+  bool decimal = could_be_decimal(groups);
+  const bool thousands = could_be_thousands(groups);
+  if (decimal && thousands) {
+    if (comma_meaning() == Comma::kUnknown) {
+      throw InputError(quote(cell) + " could have a decimal comma or a thousands separator",
+                       "write numbers with a decimal point and no separators");
+    }
+    decimal = comma_meaning() == Comma::kDecimal;
+  }
+  if (decimal) {
+    std::erase(text, '.');
+    std::ranges::replace(text, ',', '.');
+  } else if (thousands) {
+    std::erase(text, ',');
+  }
+  return text;
+}
+
+}  // namespace wattle

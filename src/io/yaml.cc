@@ -1,0 +1,189 @@
+#include <yaml-cpp/emitter.h>
+#include <yaml-cpp/eventhandler.h>
+#include <yaml-cpp/exceptions.h>
+#include <yaml-cpp/parser.h>
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <set>
+#include <sstream>
+
+#include "base/ids.h"
+#include "base/limits.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "io/value.h"
+
+namespace wattle {
+namespace {
+
+// Builds a Value from events. The library's own tree keeps repeated keys and ignores merge keys.
+class Builder : public YAML::EventHandler {
+ public:
+  explicit Builder(const std::string& file) : file_(file) {}
+
+  Value take() { return std::move(root_); }
+
+  void OnDocumentStart(const YAML::Mark& /*mark*/) override {}
+  void OnDocumentEnd() override {}
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override { scalar(mark, anchor, {}); }
+  void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                const std::string& text) override {
+    scalar(mark, anchor, text);
+  }
+  void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    const auto found = anchored_.find(anchor);
+    if (found == anchored_.end()) refuse(mark.line + 1, "an alias refers to itself", "remove it");
+    spend(mark, found->second.cost);
+    finish(found->second.value, YAML::NullAnchor, 0);
+  }
+  void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                       YAML::EmitterStyle::value /*style*/) override {
+    open(mark, anchor, Value::list());
+  }
+  void OnMapStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                  YAML::EmitterStyle::value /*style*/) override {
+    open(mark, anchor, Value::map());
+  }
+  void OnSequenceEnd() override { close(); }
+  void OnMapEnd() override { close(); }
+
+ private:
+  struct Open {
+    Value value;
+    YAML::anchor_t anchor;
+    int spent_before;
+    std::optional<Value> key;
+    std::set<std::string> keys;
+    std::vector<Value> merged;
+  };
+  struct Anchored {
+    Value value;
+    int cost = 0;
+  };
+
+  [[noreturn]] void refuse(int line, const std::string& cause, const std::string& remedy) const {
+    throw InputError({file_, line}, cause, remedy);
+  }
+
+  void spend(const YAML::Mark& mark, int values) {
+    if ((spent_ += values) <= limits::kDocumentValues) return;
+    refuse(mark.line + 1,
+           "more than " + counted(limits::kDocumentValues, "value") + ", counting aliases",
+           "use host lists to shorten it");
+  }
+
+  void scalar(const YAML::Mark& mark, YAML::anchor_t anchor, Value value) {
+    const int cost = 1 + count_of(value.text()) / 64;
+    spend(mark, cost);
+    value.set_line(mark.line + 1);
+    finish(std::move(value), anchor, cost);
+  }
+
+  void open(const YAML::Mark& mark, YAML::anchor_t anchor, Value value) {
+    if (count_of(open_) == limits::kDocumentDepth) {
+      refuse(mark.line + 1,
+             "nested more than " + counted(limits::kDocumentDepth, "level") + " deep",
+             "flatten it");
+    }
+    value.set_line(mark.line + 1);
+    open_.push_back({std::move(value), anchor, spent_});
+    spend(mark, 1);
+  }
+
+  void close() {
+    Open closed = std::move(open_.back());
+    open_.pop_back();
+    for (const Value& source : closed.merged) {
+      for (const Value& item : source.items()) {
+        if (closed.keys.insert(item.key()).second) closed.value.add(item.key(), item);
+      }
+    }
+    finish(std::move(closed.value), closed.anchor, spent_ - closed.spent_before);
+  }
+
+  void finish(Value value, YAML::anchor_t anchor, int cost) {
+    if (anchor != YAML::NullAnchor) anchored_[anchor] = {value, cost};
+    if (open_.empty()) {
+      if (value.is_null()) return;
+      if (!root_.is_null()) refuse(value.line(), "a second document starts here", "keep one");
+      root_ = std::move(value);
+      return;
+    }
+    Open& parent = open_.back();
+    if (parent.value.kind() == Value::kList) {
+      parent.value.add(std::move(value));
+    } else if (!parent.key) {
+      parent.key = std::move(value);
+    } else {
+      add_entry(parent, *parent.key, std::move(value));
+      parent.key.reset();
+    }
+  }
+
+  void add_entry(Open& map, const Value& key, Value value) const {
+    if (key.text() == "<<") {
+      const auto sources = value.kind() == Value::kList ? value.items() : std::vector{value};
+      map.merged.insert(map.merged.end(), sources.begin(), sources.end());
+      return;
+    }
+    if (!map.keys.insert(key.text()).second) {
+      refuse(key.line(), quote(key.text()) + " is given twice", "keep one");
+    }
+    value.set_line(key.line());
+    map.value.add(key.text(), std::move(value));
+  }
+
+  const std::string& file_;
+  Value root_;
+  std::vector<Open> open_;
+  std::map<YAML::anchor_t, Anchored> anchored_;
+  int spent_ = 0;
+};
+
+void emit(const Value& value, int depth, YAML::Emitter& out) {
+  if (value.kind() < Value::kList) {
+    out << value.text();
+    return;
+  }
+  const bool is_map = value.kind() == Value::kMap;
+  if (depth > 0 && !is_map && std::ranges::all_of(value.items(), &Value::is_scalar))
+    out << YAML::Flow;
+  out << (is_map ? YAML::BeginMap : YAML::BeginSeq);
+  for (const Value& item : value.items()) {
+    if (is_map) out << item.key();
+    emit(item, depth + 1, out);
+  }
+  out << (is_map ? YAML::EndMap : YAML::EndSeq);
+}
+
+}  // namespace
+
+Value parse_yaml(const TextFile& file) {
+  if (std::ssize(file.text) > limits::kDocumentBytes) {
+    throw InputError({file.name},
+                     "larger than the limit of " + format_bytes(limits::kDocumentBytes),
+                     "use host lists to shorten it");
+  }
+  std::istringstream stream(file.text);
+  Builder builder(file.name);
+  try {
+    YAML::Parser parser(stream);
+    // Bounded, because the library reports empty documents for ever after some stray characters.
+    for (int documents = 0; documents < 16 && parser.HandleNextDocument(builder);) ++documents;
+  } catch (const YAML::Exception& error) {
+    throw InputError(
+        {file.name, error.mark.line + 1}, "not valid YAML or JSON: " + error.msg,
+        "indent with spaces, close every bracket, and quote a host list inside { } or [ ]");
+  }
+  return builder.take();
+}
+
+std::string to_yaml(const Value& value) {
+  YAML::Emitter out;
+  emit(value, 0, out);
+  return std::string(out.c_str()) + "\n";
+}
+
+}  // namespace wattle

@@ -1,0 +1,176 @@
+#include "kubernetes/node_directory.h"
+
+#include <algorithm>
+
+#include "base/limits.h"
+#include "cluster/catalogue.h"
+#include "kubernetes/wiring_labels.h"
+
+namespace wattle {
+namespace {
+
+bool is_gpu(const std::string& resource) {
+  return resource == "nvidia.com/gpu" || resource == "amd.com/gpu";
+}
+
+}  // namespace
+
+NodeDirectory::NodeDirectory(std::shared_ptr<const Cluster> described)
+    : described_(std::move(described)) {
+  if (described_) described_ids_ = described_->nodes_by_name();
+}
+
+NodeId NodeDirectory::id_of(const std::string& name) {
+  const auto [entry, added] = ids_.try_emplace(name);
+  if (added) {
+    entry->second = vacant_.empty() ? entries_.add({}) : *vacant_.begin();
+    KubeNode& node = entries_[entry->second].node;
+    if (!vacant_.empty()) ids_.erase(node.name);
+    node = {.name = name, .usable = false};
+    changed_ = true;
+  }
+  vacant_.erase(entry->second);
+  return entry->second;
+}
+
+void NodeDirectory::update(const std::string& uid, KubeNode node) {
+  Entry& entry = entries_[id_of(node.name)];
+  if (entry.uid != uid) names_by_uid_.erase(entry.uid);
+  names_by_uid_[uid] = node.name;
+  changed_ = changed_ || entry.node != node;
+  entry.uid = uid;
+  entry.node = std::move(node);
+}
+
+void NodeDirectory::remove(const std::string& uid) {
+  const auto name = names_by_uid_.extract(uid);
+  if (!name) return;
+  Entry& entry = entries_[ids_.at(name.mapped())];
+  entry.uid.clear();
+  entry.node.allocatable.clear();
+  entry.node.usable = false;
+  changed_ = true;
+}
+
+NodeId NodeDirectory::hold(const std::string& name) {
+  const NodeId node = id_of(name);
+  ++entries_[node].holds;
+  return node;
+}
+
+void NodeDirectory::let_go(NodeId node) { --entries_[node].holds; }
+
+Resources NodeDirectory::resources_of(const Quantities& quantities) {
+  Resources resources;
+  for (const auto& [name, amount] : quantities) {
+    if (name == "cpu") {
+      resources.cpus = amount;
+    } else if (name == "memory") {
+      resources.memory = amount;
+    } else {
+      // GPUs count as extras too, which keeps each vendor's pods on its own nodes.
+      if (is_gpu(name))
+        resources.gpus += std::min<std::int64_t>(amount, limits::kGpusPerJob) * kMilli;
+      resources.extras.emplace_back(
+          extra_kinds_.try_emplace(name, count_of(extra_kinds_)).first->second, amount);
+    }
+  }
+  std::ranges::sort(resources.extras);
+  return resources;
+}
+
+std::string NodeDirectory::lacking(const Quantities& requests) const {
+  for (const auto& [name, amount] : requests) {
+    if (name == "cpu" || name == "memory" || name == "pods") continue;
+    const auto most = most_offered_.find(name);
+    if (most == most_offered_.end() || (most->second < amount && !is_gpu(name))) return name;
+  }
+  return "";
+}
+
+NodeType NodeDirectory::type_of(Entry& entry, const Node* described) {
+  Resources offered = resources_of(entry.node.allocatable);
+  const int gpus = std::min(offered.whole_gpus(), limits::kGpusPerNode);
+  // GPUs that vanish under running pods stay in the type, and `flush` marks them taken.
+  entry.gpus = entry.holds > 0 ? std::max(entry.gpus, gpus) : gpus;
+  NodeType type = described != nullptr
+                      ? described_->types[described->type]
+                      : typical_node_type("", gpu_from_labels(entry.node), entry.gpus);
+  if (type.gpus != entry.gpus) type.layout.clear();
+  type.gpus = entry.gpus;
+  type.cpus = offered.cpus;
+  type.memory = offered.memory;
+  type.extras = std::move(offered.extras);
+  return type;
+}
+
+Cluster NodeDirectory::build_cluster() {
+  std::vector<const KubeNode*> nodes;
+  for (const Entry& entry : entries_) nodes.push_back(&entry.node);
+  std::vector<Node> wired = wiring_from_labels(nodes);
+  Cluster cluster = described_ ? *described_ : Cluster();
+  cluster.nodes = {};
+  cluster.types = {};
+  std::map<std::pair<Bytes, MilliCpus>, std::vector<NodeTypeId>> types_by_size;
+  for (const NodeId id : entries_.ids()) {
+    Node& node = wired[id.value];
+    const auto listed = described_ids_.find(node.name);
+    const Node* described =
+        listed == described_ids_.end() ? nullptr : &described_->nodes[listed->second];
+    if (described_) node = described != nullptr ? *described : Node{.name = node.name};
+
+    const NodeType type = type_of(entries_[id], described);
+    std::vector<NodeTypeId>& alike = types_by_size[{type.memory, type.cpus}];
+    const auto known =
+        std::ranges::find_if(alike, [&](NodeTypeId other) { return cluster.types[other] == type; });
+    node.type = known != alike.end() ? *known : alike.emplace_back(cluster.types.add(type));
+    cluster.nodes.add(std::move(node));
+  }
+  return cluster;
+}
+
+bool NodeDirectory::flush(std::vector<Event>& events) {
+  if (!std::exchange(changed_, false)) return false;
+  if (Cluster cluster = build_cluster(); cluster != *cluster_) {
+    cluster_ = std::make_shared<const Cluster>(std::move(cluster));
+    events.emplace_back(ClusterChanged{cluster_});
+  }
+  allowed_.clear();
+  most_offered_.clear();
+  for (const NodeId id : entries_.ids()) {
+    Entry& entry = entries_[id];
+    if (entry.available != entry.node.usable) {
+      entry.available = entry.node.usable;
+      events.emplace_back(NodeAvailability{id, entry.available});
+    }
+    const int missing = std::max(entry.gpus - resources_of(entry.node.allocatable).whole_gpus(), 0);
+    if (missing != entry.missing_gpus) {
+      if (entry.missing_gpus > 0)
+        events.emplace_back(ForeignUse{id, {entry.missing_gpus * kMilli}, false});
+      if (missing > 0) events.emplace_back(ForeignUse{id, {missing * kMilli}, true});
+      entry.missing_gpus = missing;
+    }
+    for (const auto& [name, amount] : entry.node.allocatable)
+      most_offered_[name] = std::max(most_offered_[name], amount);
+    if (entry.uid.empty() && entry.holds == 0) vacant_.insert(id);
+  }
+  return true;
+}
+
+SharedNodeSet NodeDirectory::allowed_by(const NodeRules& rules) {
+  constexpr int kMostRemembered = 4096;
+  if (count_of(allowed_) == kMostRemembered) allowed_.clear();
+  const auto [entry, added] = allowed_.try_emplace(rules);
+  if (!added) return entry->second;
+  NodeSet nodes;
+  bool all = true;
+  for (const NodeId id : entries_.ids()) {
+    const bool allowed = rules.allow(entries_[id].node);
+    nodes.set(id, allowed);
+    all = all && allowed;
+  }
+  if (!all) entry->second = std::make_shared<const NodeSet>(std::move(nodes));
+  return entry->second;
+}
+
+}  // namespace wattle

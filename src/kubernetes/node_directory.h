@@ -1,0 +1,66 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "kubernetes/objects.h"
+#include "scheduler/events.h"
+
+namespace wattle {
+
+// The API server's nodes, as the core's cluster. A name keeps its id for as long as the node exists
+// or any pod is charged to it.
+class NodeDirectory {
+ public:
+  // `described` gives the wiring and hardware figures of the nodes that it names, in place of their
+  // labels. It may be null.
+  explicit NodeDirectory(std::shared_ptr<const Cluster> described);
+
+  void update(const std::string& uid, KubeNode node);
+  void remove(const std::string& uid);
+  // Adds the events that bring the core up to date. True if pods' rules may now allow other nodes.
+  bool flush(std::vector<Event>& events);
+
+  // Keeps a node's id in use for a pod. The core knows a new one after the next `flush`.
+  NodeId hold(const std::string& name);
+  void let_go(NodeId node);
+
+  [[nodiscard]] const Cluster& cluster() const { return *cluster_; }
+  [[nodiscard]] int present() const { return count_of(names_by_uid_); }
+  // Null if the rules allow every node.
+  SharedNodeSet allowed_by(const NodeRules& rules);
+  Resources resources_of(const Quantities& quantities);
+  // A resource that is asked for and that no node has so much of; empty if there is none.
+  [[nodiscard]] std::string lacking(const Quantities& requests) const;
+
+ private:
+  struct Entry {
+    KubeNode node;
+    std::string uid;  // empty if the API server has no such node
+    int holds = 0;
+    bool available = true;  // as the core has it
+    int gpus = 0;           // likewise
+    int missing_gpus = 0;   // of those, no longer allocatable
+  };
+  NodeId id_of(const std::string& name);
+  NodeType type_of(Entry& entry, const Node* described);
+  Cluster build_cluster();
+
+  std::shared_ptr<const Cluster> described_;
+  std::map<std::string, NodeId> described_ids_;
+  std::shared_ptr<const Cluster> cluster_ = std::make_shared<const Cluster>();
+  IdVector<NodeId, Entry> entries_;
+  std::map<std::string, NodeId> ids_;
+  std::map<std::string, std::string> names_by_uid_;
+  std::set<NodeId> vacant_;
+  std::map<std::string, int> extra_kinds_;
+  Quantities most_offered_;
+  std::map<NodeRules, SharedNodeSet> allowed_;
+  bool changed_ = false;
+};
+
+}  // namespace wattle

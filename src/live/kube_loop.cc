@@ -1,0 +1,157 @@
+#include "live/kube_loop.h"
+
+#include <fmt/core.h>
+
+#include "base/hostlist.h"
+#include "base/text.h"
+#include "io/clock.h"
+#include "io/console.h"
+#include "kubernetes/pod_writes.h"
+
+namespace wattle {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int kBindingsAtOnce = 64;
+constexpr int kConditionsAtOnce = 4;
+// Reasons change with every job that comes or goes, and each change is a write to the API server.
+constexpr int kGangsExplainedAtOnce = 100;
+constexpr int kConditionsInRound = 200;
+constexpr auto kBetweenRounds = 2s;
+
+}  // namespace
+
+KubeLoop::KubeLoop(HttpEndpoint server, std::shared_ptr<const Cluster> described, Policy policy)
+    : http_(std::move(server)),
+      nodes_(std::move(described)),
+      scheduler_(std::make_shared<const Cluster>(), std::move(policy)),
+      node_watch_(http_, "nodes",
+                  {[this](const Value& node) {
+                     nodes_.update(node["metadata"]["uid"].text(), read_node(node));
+                   },
+                   [this](const std::string& uid) { nodes_.remove(uid); }}),
+      pod_watch_(http_, "pods",
+                 {[this](const Value& pod) { pods_.update(read_pod(pod)); },
+                  [this](const std::string& uid) { pods_.remove(uid); }}),
+      bindings_(http_, kBindingsAtOnce),
+      conditions_(http_, kConditionsAtOnce) {}
+
+void KubeLoop::run(const std::function<bool()>& stop) {
+  while (!stop()) {
+    node_watch_.tick();
+    pod_watch_.tick();
+    if (node_watch_.is_current() && pod_watch_.is_current()) {
+      decide();
+      publish_reasons();
+    }
+    run_tasks();
+    bindings_.tick();
+    conditions_.tick();
+    http_.poll(250ms);
+  }
+  // Stopping between two bindings would leave half a gang.
+  for (const Time deadline = wall_time() + 20s; bindings_.is_busy() && wall_time() < deadline;) {
+    bindings_.tick();
+    http_.poll(100ms);
+  }
+}
+
+void KubeLoop::decide() {
+  const Time now = wall_time();
+  do {
+    for (Event& event : pods_.flush()) scheduler_.apply(now, std::move(event));
+    if (!std::exchange(announced_, true)) {
+      const Topology topology(nodes_.cluster());
+      log_line(fmt::format("scheduling on {} with {}, in {}", counted(nodes_.present(), "node"),
+                           counted(nodes_.cluster().gpus(), "GPU"),
+                           counted(topology.tier(0).size(), "tier-0 domain")));
+    }
+    for (const Decision& decision : scheduler_.decide(now)) {
+      std::visit([this](const auto& decided) { carry_out(decided); }, decision);
+    }
+  } while (pods_.has_changes());
+}
+
+void KubeLoop::carry_out(const Start& start) {
+  log_line(fmt::format(
+      "starting {} on {}, at a predicted speed of {:.2f}", quote(pods_.name_of(start.id)),
+      compress_hostlist(nodes_.cluster().names_of(start.allocation.nodes())), start.speed));
+  for (const Binding& binding : pods_.start(start)) {
+    bindings_.add({.what = "bind " + binding.pod->full_name(),
+                   .request = bind_request(*binding.pod, binding.node),
+                   .wanted = [this, uid = binding.pod->uid,
+                              node = binding.node] { return pods_.awaits_binding(uid, node); },
+                   .on_done = [this] { ++pods_bound_; }});
+  }
+}
+
+// Nodes may yet come, so the pods go on waiting, and `publish_reasons` says why.
+void KubeLoop::carry_out(const Refuse& /*refusal*/) {}
+
+void KubeLoop::publish_reasons() {
+  if (wall_time() < next_reasons_ || conditions_.is_busy() || bindings_.is_busy()) return;
+  next_reasons_ = wall_time() + kBetweenRounds;
+  int explained = 0;
+  int written = 0;
+  // Each round goes on from where the last one stopped.
+  const std::string after = std::exchange(last_explained_, "");
+  for (const WaitingGang& gang : pods_.waiting()) {
+    if (gang.name <= after) continue;
+    const std::string reason = gang.job ? scheduler_.why_waiting(*gang.job) : gang.obstacle;
+    for (const KubePod* pod : gang.pods) {
+      if (pod->version.stated_reason == reason) continue;
+      ++written;
+      conditions_.add({.what = "say why " + pod->full_name() + " waits",
+                       .request = waiting_request(
+                           *pod, gang.job ? "Unschedulable" : gang.obstacle_code, reason),
+                       .wanted = [this, uid = pod->uid] { return pods_.is_pending(uid); }});
+    }
+    if (++explained == kGangsExplainedAtOnce || written >= kConditionsInRound) {
+      last_explained_ = gang.name;
+      break;
+    }
+  }
+}
+
+void KubeLoop::post(std::function<void()> task) {
+  const std::scoped_lock lock(tasks_mutex_);
+  tasks_.push_back(std::move(task));
+  http_.wake();
+}
+
+void KubeLoop::run_tasks() {
+  std::unique_lock lock(tasks_mutex_);
+  const auto tasks = std::exchange(tasks_, {});
+  lock.unlock();
+  for (const auto& task : tasks) task();
+}
+
+Status KubeLoop::status() const {
+  return {.current = node_watch_.is_current() && pod_watch_.is_current(),
+          .nodes = nodes_.present(),
+          .gpus = nodes_.cluster().gpus(),
+          .running_jobs = pods_.running_jobs(),
+          .waiting_jobs = pods_.waiting_gangs(),
+          .pods_bound = pods_bound_};
+}
+
+std::vector<WaitingJob> KubeLoop::waiting_jobs(
+    const std::function<bool(const std::string&)>& wanted, int most) {
+  std::vector<WaitingJob> jobs;
+  for (const WaitingGang& gang : pods_.waiting()) {
+    WaitingJob job{.name = gang.name, .reason = gang.obstacle};
+    for (const KubePod* pod : gang.pods) job.pods.push_back(pod->full_name());
+    if (count_of(jobs) == most || !(wanted(job.name) || std::ranges::any_of(job.pods, wanted)))
+      continue;
+    std::ranges::sort(job.pods, NaturalOrder());
+    if (gang.job) {
+      job.queue = scheduler_.queue_of(*gang.job);
+      job.reason = scheduler_.why_waiting(*gang.job);
+    }
+    jobs.push_back(std::move(job));
+  }
+  return jobs;
+}
+
+}  // namespace wattle

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "cluster/topology.h"
+#include "placement/shape.h"
+
+namespace wattle {
+
+// The shapes that jobs have asked for, as a forecast of what free room will be good for.
+class DemandMix {
+ public:
+  // `cluster` must outlive it.
+  DemandMix(const Cluster& cluster, const Topology& topology);
+
+  // One more job was seen, which could run as `members` of this shape with this likelihood.
+  void observe(const SharedShape& shape, int members, double weight);
+  // Changes whenever the answers below do, which is ever more rarely as jobs are seen.
+  [[nodiscard]] std::int64_t version() const { return version_; }
+
+  // The GPUs of a node's room that the next job can expect to use. Placing a member costs future
+  // jobs the fall in this.
+  [[nodiscard]] double worth(const Room& room, NodeTypeId type) const;
+  // Likewise for a domain, by its free nodes.
+  [[nodiscard]] std::span<const double> domain_worth() const { return domain_worth_; }
+
+ private:
+  struct Seen {
+    SharedShape shape;
+    double weight = 0;
+  };
+  struct Hash {
+    std::size_t operator()(const SharedShape& shape) const { return shape.hash(); }
+  };
+  void forecast();
+  void forget_some();
+
+  const Cluster& cluster_;
+  IdVector<NodeTypeId, double> share_of_gpus_;
+  std::vector<Seen> seen_;
+  std::unordered_map<SharedShape, int, Hash> index_;
+  std::map<int, double> gang_sizes_;
+  std::int64_t observed_ = 0;
+  std::int64_t next_forecast_ = 1;
+  std::int64_t version_ = 0;
+  IdVector<NodeTypeId, std::vector<Seen>> expected_;
+  std::vector<double> domain_worth_;
+};
+
+}  // namespace wattle

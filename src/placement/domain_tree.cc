@@ -1,0 +1,144 @@
+#include "placement/domain_tree.h"
+
+#include <algorithm>
+
+namespace wattle {
+namespace {
+
+// Whether every domain of `inner` lies inside one domain of `outer`.
+bool nests_in(const Partition& inner, const Partition& outer) {
+  std::vector<int> outer_of(inner.size(), -1);
+  for (const NodeId node : inner.domain_of.ids()) {
+    int& known = outer_of[inner.domain_of[node]];
+    if (known >= 0 && known != outer.domain_of[node]) return false;
+    known = outer.domain_of[node];
+  }
+  return true;
+}
+
+}  // namespace
+
+DomainTree::DomainTree(const Topology& topology, std::span<const Cut> cuts)
+    : positions_(topology.fabrics().domain_of.size()) {
+  const auto label = [&](Cut cut, NodeId node) {
+    const Partition& partition = topology.at(cut.level);
+    const int domain = partition.domain_of[node];
+    return cut.pool_unknown && partition.names[domain].empty() ? -1 : domain;
+  };
+  for (const NodeId node : positions_.ids()) nodes_.push_back(node);
+  std::ranges::stable_sort(nodes_, [&](NodeId a, NodeId b) {
+    for (const Cut cut : cuts) {
+      if (label(cut, a) != label(cut, b)) return label(cut, a) < label(cut, b);
+    }
+    return false;
+  });
+  const int count = count_of(nodes_);
+  for (int position = 0; position < count; ++position) positions_[nodes_[position]] = position;
+
+  std::vector<bool> starts(count);
+  std::vector<int> domain_at(count);
+  for (const Cut cut : cuts) {
+    bool divides = layers_.empty();
+    for (int i = 0; i < count; ++i) {
+      if (starts[i] || (i > 0 && label(cut, nodes_[i]) == label(cut, nodes_[i - 1]))) continue;
+      starts[i] = true;
+      divides = true;
+    }
+    if (divides) add_layer(starts, domain_at);
+    if (!cut.pool_unknown) depths_.try_emplace(cut.level, node_depth());
+  }
+  if (node_depth() == 0 || width(node_depth()) < count) {
+    add_layer(std::vector<bool>(count, true), domain_at);
+  }
+}
+
+void DomainTree::add_layer(const std::vector<bool>& starts, std::vector<int>& domain_at) {
+  Layer layer;
+  for (int i = 0; i < count_of(starts); ++i) {
+    if (starts[i]) {
+      const bool new_parent = layer.parent.empty() || layer.parent.back() != domain_at[i];
+      if (new_parent && !layers_.empty()) {
+        layers_.back().first_child.push_back(count_of(layer.parent));
+      }
+      layer.parent.push_back(domain_at[i]);
+    }
+    domain_at[i] = count_of(layer.parent) - 1;
+  }
+  if (!layers_.empty()) layers_.back().first_child.push_back(count_of(layer.parent));
+  layers_.push_back(std::move(layer));
+}
+
+int DomainTree::depth_of(Level level) const {
+  if (const auto found = depths_.find(level); found != depths_.end()) return found->second;
+  return level.kind == Level::kTier ? 0 : node_depth();
+}
+
+IndexRange DomainTree::below(Domain domain, int depth) const {
+  if (domain.depth < 0) return {0, width(depth)};
+  IndexRange range{domain.index, domain.index + 1};
+  for (int at = domain.depth; at < depth; ++at) {
+    range = {layers_[at].first_child[range.begin], layers_[at].first_child[range.end]};
+  }
+  return range;
+}
+
+Domain DomainTree::above(NodeId node, int depth) const {
+  int index = positions_[node];
+  for (int at = node_depth(); at > depth; --at) index = parent(at, index);
+  return {depth, index};
+}
+
+DomainTrees::DomainTrees(const Topology& topology) : topology_(topology) {
+  for (int tier = topology.tiers() - 1; tier >= 0; --tier) {
+    fabric_cuts_.push_back({tier_level(tier)});
+  }
+  constexpr Level kNvlink{Level::kNvlink};
+  fabric_cuts_.push_back({kNvlink, true});
+  fabric_cuts_.push_back({{Level::kRack}, true});
+  fabric_ = &tree_of(fabric_cuts_);
+  if (!topology.knows(kNvlink)) return;
+
+  for (int place = highest_place(fabric_cuts_, kNvlink); place >= 1; --place) {
+    Cuts cuts = fabric_cuts_;
+    cuts.insert(cuts.begin() + place, {kNvlink});
+    // Passing a tier with one domain in each fabric changes nothing.
+    const int passed = topology.tiers() - 1 - place;
+    if (by_nvlink_.empty() || passed < 0 ||
+        topology.tier(passed).size() > topology.fabrics().size()) {
+      by_nvlink_.push_back(&tree_of(cuts));
+    }
+  }
+}
+
+int DomainTrees::highest_place(const Cuts& cuts, Level level) const {
+  int place = 1;
+  while (place < count_of(cuts) && !cuts[place].pool_unknown &&
+         nests_in(topology_.at(level), topology_.at(cuts[place].level))) {
+    ++place;
+  }
+  return place;
+}
+
+const DomainTree& DomainTrees::keeping_whole(std::span<const Level> levels) {
+  if (levels.empty()) return *fabric_;
+  const DomainTree*& tree = keeping_whole_[{levels.begin(), levels.end()}];
+  if (tree == nullptr) {
+    Cuts cuts = fabric_cuts_;
+    for (const Level level : levels) {
+      const auto place = cuts.begin() + highest_place(cuts, level);
+      if (std::find(cuts.begin(), place, DomainTree::Cut{level}) == place) {
+        cuts.insert(place, {level});
+      }
+    }
+    tree = &tree_of(cuts);
+  }
+  return *tree;
+}
+
+const DomainTree& DomainTrees::tree_of(const Cuts& cuts) {
+  std::unique_ptr<DomainTree>& tree = trees_[cuts];
+  if (!tree) tree = std::make_unique<DomainTree>(topology_, cuts);
+  return *tree;
+}
+
+}  // namespace wattle

@@ -1,0 +1,134 @@
+#include "placement/node_search.h"
+
+#include <cmath>
+#include <limits>
+#include <tuple>
+
+#include "placement/node_picker.h"
+
+namespace wattle {
+namespace {
+
+// The fullest groups come first, so a search cut short has seen the likeliest ones.
+constexpr int kMostGroups = 2048;
+
+// Rounded, so that losses which differ only by floating-point error are equal.
+double rounded(double loss) { return std::round(loss * 1e6); }
+
+}  // namespace
+
+NodeSearch::Seat NodeSearch::cheapest_seat(const Room& room, NodeTypeId type_id,
+                                           const Resources& need, double worth) {
+  const NodeType& type = vacancy_.site.cluster.types[type_id];
+  const auto priced = [&](const Member& member) {
+    trial_ = room;
+    trial_.take(member, need);
+    return Seat{member, rounded(worth - vacancy_.mix.worth(trial_, type_id))};
+  };
+  Seat best = priced(room.seat(need, type));
+  if (!need.is_share() || room.shared.empty()) return best;
+
+  const GpuMask fullest = best.member.gpus;
+  const auto consider = [&](const SharedGpu& gpu) {
+    if (gpu_bit(gpu.index) == fullest || shares_fitting(gpu, need, type.gpu) == 0) return;
+    if (const Seat seat = priced(seat_share(gpu, need, type.gpu)); seat.loss < best.loss)
+      best = seat;
+  };
+  std::ranges::for_each(room.shared, consider);
+  if (room.idle_gpus() > 0) consider({.index = std::countr_zero(room.idle)});
+  return best;
+}
+
+void NodeSearch::judge(int slot, const Shape& shape, Verdict& verdict) {
+  const RoomGroup& group = vacancy_.groups.group(slot);
+  const std::int64_t version = vacancy_.mix.version();
+  if (verdict.serial == group.serial && verdict.mix_version == version) return;
+  verdict = {group.serial, version};
+  if (shape.types[group.type] == 0 ||
+      group.room.capacity(shape.need, vacancy_.site.cluster.types[group.type], 1) == 0) {
+    return;
+  }
+  Worth& worth = worths_[slot];
+  if (worth.serial != group.serial || worth.mix_version != version) {
+    worth = {group.serial, version, vacancy_.mix.worth(group.room, group.type)};
+  }
+  const Seat seat = cheapest_seat(group.room, group.type, shape.need, worth.value);
+  verdict = {group.serial, version, true, seat.member.gpus, seat.loss};
+}
+
+double NodeSearch::speed(const Request& request, const Variant& variant, const Member& member) {
+  if (variant.plan.phases.empty()) return 1;
+  vacancy_.site.network.profile(variant.plan, {&member, 1}, profile_);
+  return vacancy_.load.efficiency(profile_) /
+         request.ideal[vacancy_.site.cluster.nodes[member.node].type];
+}
+
+// Which empty node a job opens decides which domains stay whole.
+NodeId NodeSearch::in_fullest_domain(const Shape& shape, NodeId fallback, Marks barred) {
+  const Cluster& cluster = vacancy_.site.cluster;
+  Shape empty_node{.need = {.gpus = cluster.type_of(fallback).gpus * kMilli},
+                   .types = IdVector<NodeTypeId, std::uint8_t>(cluster.types.size()),
+                   .within = shape.within};
+  empty_node.types[cluster.nodes[fallback].type] = 1;
+  const DomainTree& tree = vacancy_.site.trees.fabric();
+  const FitCounts& counts = vacancy_.fits.counts(SharedShape(std::move(empty_node)), tree, barred);
+  const Grain leaves{.depth = tree.depth_of(tier_level(0))};
+  const Nodes nodes = NodePicker{vacancy_.ledger, counts, true, vacancy_.mix.domain_worth()}.packed(
+      {&tree}, 1, {&leaves, 1});
+  return vacancy_.ledger.room(nodes[0]) == vacancy_.ledger.room(fallback) ? nodes[0] : fallback;
+}
+
+std::optional<Member> NodeSearch::find(const Request& request, const Variant& variant,
+                                       const PlacementQuery& query) {
+  const SharedShape& shape = variant.parts.front().shape;
+  const bool fastest = query.rule == PlacementRule::kFastest;
+  RoomGroups& groups = vacancy_.groups;
+  groups.catch_up();
+  std::vector<Verdict>& verdicts = verdicts_[shape];
+  verdicts.resize(groups.slots());
+  worths_.resize(groups.slots());
+
+  std::optional<std::tuple<double, double, MilliGpus, MilliCpus, NodeId>> best;
+  int judged = 0;
+  for (int bucket = RoomGroups::first_bucket_for(shape->need);
+       bucket < count_of(groups.buckets()) && !(best && (query.any || judged > kMostGroups));
+       ++bucket) {
+    for (const int slot : groups.buckets()[bucket]) {
+      const RoomGroup& group = groups.group(slot);
+      if ((group.room.marks & query.barred) != 0) continue;
+      Verdict& verdict = verdicts[slot];
+      judge(slot, *shape, verdict);
+      if (!verdict.fits) continue;
+      if (best && (query.any || ++judged > kMostGroups)) break;
+      const double loss = fastest ? verdict.loss : 0;
+      // Nothing is faster than speed 1, so then only a smaller loss can win.
+      if (best && std::get<0>(*best) == 0 && loss > std::get<1>(*best)) continue;
+
+      const auto node =
+          std::ranges::find_if(group.nodes, [&](NodeId n) { return shape->includes(n); });
+      if (node == group.nodes.end()) continue;
+      const double slowness =
+          fastest ? std::round((1 - speed(request, variant, {*node, verdict.gpus})) / kSpeedTie)
+                  : 0;
+      const std::tuple rank(slowness, loss, group.room.free_gpus(), group.room.cpus, *node);
+      if (!best || rank < *best) best = rank;
+    }
+  }
+  if (!best) return std::nullopt;
+
+  NodeId node = std::get<NodeId>(*best);
+  const NodeTypeId type_id = vacancy_.site.cluster.nodes[node].type;
+  const NodeType& type = vacancy_.site.cluster.types[type_id];
+  if (shape->need.gpus > 0 && vacancy_.ledger.room(node).idle_gpus() == type.gpus && !query.any) {
+    node = in_fullest_domain(*shape, node, query.barred);
+  }
+  const Room& room = vacancy_.ledger.room(node);
+  Member member =
+      fastest && shape->need.is_share()
+          ? cheapest_seat(room, type_id, shape->need, vacancy_.mix.worth(room, type_id)).member
+          : room.seat(shape->need, type);
+  member.node = node;
+  return member;
+}
+
+}  // namespace wattle

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "base/lru_cache.h"
+#include "placement/placement.h"
+#include "placement/request.h"
+#include "placement/vacancy.h"
+
+namespace wattle {
+
+// Finds the node for a job that needs only one, by judging each group of equal nodes once.
+class NodeSearch {
+ public:
+  // `vacancy` must outlive it.
+  explicit NodeSearch(Vacancy& vacancy) : vacancy_(vacancy) {}
+
+  // The fastest seat, and then the one that costs future jobs least.
+  std::optional<Member> find(const Request& request, const Variant& variant,
+                             const PlacementQuery& query);
+
+ private:
+  struct Seat {
+    Member member;
+    double loss = 0;
+  };
+  // What a shape would do to one group. It holds until the group or the forecast changes.
+  struct Verdict {
+    std::int64_t serial = -1;
+    std::int64_t mix_version = -1;
+    bool fits = false;
+    GpuMask gpus = 0;
+    double loss = 0;
+  };
+  struct Worth {
+    std::int64_t serial = -1;
+    std::int64_t mix_version = -1;
+    double value = 0;
+  };
+
+  Seat cheapest_seat(const Room& room, NodeTypeId type, const Resources& need, double worth);
+  void judge(int slot, const Shape& shape, Verdict& verdict);
+  double speed(const Request& request, const Variant& variant, const Member& member);
+  NodeId in_fullest_domain(const Shape& shape, NodeId fallback, Marks barred);
+
+  Vacancy& vacancy_;
+  LruCache<SharedShape, std::vector<Verdict>> verdicts_{256};
+  std::vector<Worth> worths_;
+  Room trial_;
+  StepProfile profile_;
+};
+
+}  // namespace wattle

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+
+#include "model/network.h"
+#include "model/storage.h"
+#include "placement/room.h"
+
+namespace wattle {
+
+enum class PlacementRule : std::uint8_t {
+  kFastest,         // then the fewest domains, then the least fragmenting
+  kFewestSwitches,  // the fewest domains from the top tier down, on the fullest nodes
+  kFirstFit,
+  kSpread,
+};
+
+struct PlacementQuery {
+  PlacementRule rule = PlacementRule::kFastest;
+  Marks barred = kUnavailable;
+  // Only whether it fits matters, so the search stops at the first placement that does.
+  bool any = false;
+};
+
+// Speeds nearer than this are equal.
+constexpr double kSpeedTie = 1e-4;
+
+struct Placement {
+  Allocation allocation;
+  double speed = 1;  // predicted, beside the jobs that run now
+  StepProfile profile;
+  Reading reading;
+};
+
+}  // namespace wattle

@@ -1,0 +1,215 @@
+#include "placement/placer.h"
+
+#include <cmath>
+#include <limits>
+
+#include "base/hash.h"
+#include "placement/gang_search.h"
+#include "placement/refusal.h"
+
+namespace wattle {
+namespace {
+
+const Member& first_with_gpus(const Allocation& allocation) {
+  const auto found = std::ranges::find_if(allocation.members, &Member::gpus);
+  return found == allocation.members.end() ? allocation.members.front() : *found;
+}
+
+Variant confined(Variant variant, const SharedNodeSet& nodes) {
+  for (Part& part : variant.parts) {
+    Shape shape = *part.shape;
+    shape.within.push_back(nodes);
+    part.shape = SharedShape(std::move(shape));
+  }
+  return variant;
+}
+
+}  // namespace
+
+std::size_t Placer::DemandKey::hash() const {
+  std::size_t seed = hash_of(0, demand->training.tensor, demand->training.pipeline,
+                             std::hash<std::string>{}(demand->dataset.name),
+                             std::hash<double>{}(demand->gpu_watts + demand->dataset.read_rate),
+                             demand->anchors.empty() ? -1 : demand->anchors.front().value);
+  for (const Role& role : demand->roles) seed = hash_of(seed, role.members, role.resources.hash());
+  return seed;
+}
+
+Placer::Placer(std::shared_ptr<const Cluster> cluster)
+    : site_(std::move(cluster)),
+      maker_(site_.cluster, site_.topology),
+      now_(site_),
+      idle_(site_),
+      storage_(site_.cluster) {}
+
+std::optional<Allocation> Placer::allocate(Searchable& in, const Request& request,
+                                           const Variant& variant, const PlacementQuery& query) {
+  const bool packs = query.rule <= PlacementRule::kFewestSwitches;
+  if (variant.members() == 1 && packs && request.demand->anchors.empty()) {
+    const auto member = in.nodes.find(request, variant, query);
+    if (!member) return std::nullopt;
+    return Allocation{{variant.parts.front().shape->need}, {*member}};
+  }
+  const Nodes nodes = find_gang(in.vacancy, request, variant, query);
+  if (nodes.empty()) return std::nullopt;
+  return seat_gang(in.vacancy.ledger, variant.parts, nodes);
+}
+
+SharedRequest Placer::prepare(const SharedDemand& demand) {
+  SharedRequest& known = requests_[{demand}];
+  if (known) return known;
+  Request request{.demand = demand,
+                  .ideal = IdVector<NodeTypeId, double>(cluster().types.size(), 0)};
+  if (!cluster().nodes.empty()) {
+    keep_those_that_fit(request, maker_.uniform(*demand));
+    if (request.variants.empty()) keep_those_that_fit(request, maker_.mixed(*demand));
+  }
+  // A type that only a mixed gang starts on is measured against the best there is.
+  const double best = request.ideal.empty() ? 0 : std::ranges::max(request.ideal);
+  std::ranges::replace(request.ideal, 0.0, best > 0 ? best : 1);
+  known = std::make_shared<const Request>(std::move(request));
+  return known;
+}
+
+void Placer::keep_those_that_fit(Request& request, std::vector<Variant> variants) {
+  // No step is all computing, so against this ideal a search tries everything.
+  Request searching{request.demand, {}, IdVector<NodeTypeId, double>(cluster().types.size(), 1)};
+  for (Variant& variant : variants) {
+    const auto best = allocate(idle_, searching, variant, {.any = variant.plan.phases.empty()});
+    if (!best) continue;
+    if (variant.members() > 1) {
+      raise_ideal(request, variant, *best);
+    } else if (!variant.plan.phases.empty()) {
+      // One variant covers every type that holds the job on one node.
+      const Shape& shape = *variant.parts.front().shape;
+      idle_.vacancy.groups.catch_up();
+      for (int slot = 0; slot < idle_.vacancy.groups.slots(); ++slot) {
+        const NodeId node = *idle_.vacancy.groups.group(slot).nodes.begin();
+        const Room& room = idle_.vacancy.ledger.room(node);
+        const NodeType& type = cluster().type_of(node);
+        if (shape.types[cluster().nodes[node].type] == 0 || room.capacity(shape.need, type, 1) == 0)
+          continue;
+        raise_ideal(request, variant, seat_gang(idle_.vacancy.ledger, variant.parts, {node}));
+      }
+    }
+    request.variants.push_back(std::move(variant));
+  }
+}
+
+// Speed compares placements, not GPU models, so each model has its own ideal.
+void Placer::raise_ideal(Request& request, const Variant& variant, const Allocation& allocation) {
+  StepProfile profile;
+  site_.network.profile(variant.plan, allocation.members, profile);
+  const double efficiency = idle_.vacancy.load.efficiency(profile);
+  const std::string& model = cluster().type_of(first_with_gpus(allocation).node).gpu.name;
+  for (const NodeTypeId type : cluster().types.ids()) {
+    if (cluster().types[type].gpu.name != model) continue;
+    request.ideal[type] = std::max(request.ideal[type], efficiency);
+  }
+}
+
+void Placer::observe(const Request& request) {
+  for (const Variant& variant : request.variants) {
+    // Variants with more nodes than the first are only fallbacks.
+    if (variant.members() > request.variants.front().members()) break;
+    for (const Part& part : variant.parts) {
+      now_.vacancy.mix.observe(part.shape, part.members, 1);
+    }
+  }
+}
+
+double Placer::ideal(const Request& request, const Allocation& allocation) const {
+  return request.ideal[cluster().nodes[first_with_gpus(allocation).node].type];
+}
+
+Placement Placer::assess(const Request& request, const StepPlan& plan, Allocation allocation) {
+  Placement placement{.allocation = std::move(allocation)};
+  const std::vector<Member>& members = placement.allocation.members;
+  site_.network.profile(plan, members, placement.profile);
+  placement.reading = storage_.reading(request.demand->dataset, members);
+  // Data loads while the step runs, so the slower of the two sets the pace.
+  placement.speed =
+      std::min({uplinks().efficiency(placement.profile) / ideal(request, placement.allocation),
+                storage_.speed(placement.reading), 1.0});
+  return placement;
+}
+
+Placement Placer::assess(const Request& request, Allocation allocation) {
+  const auto matches = [&](const Variant& variant) {
+    return variant.members() == count_of(allocation.members) &&
+           std::ranges::equal(variant.parts, allocation.needs, {},
+                              [](const Part& part) { return part.shape->need; });
+  };
+  const auto variant = std::ranges::find_if(request.variants, matches);
+  if (variant == request.variants.end()) return assess(request, StepPlan(), std::move(allocation));
+  return assess(request, variant->plan, std::move(allocation));
+}
+
+double Placer::loss(const Allocation& allocation) const {
+  double total = 0;
+  for (const Member& member : allocation.members) {
+    const NodeTypeId type = cluster().nodes[member.node].type;
+    Room room = ledger().room(member.node);
+    total += now_.vacancy.mix.worth(room, type);
+    room.take(member, allocation.need_of(member));
+    total -= now_.vacancy.mix.worth(room, type);
+  }
+  return total;
+}
+
+bool Placer::is_better(const Placement& a, const Placement& b) const {
+  if (std::abs(a.speed - b.speed) > kSpeedTie) return a.speed > b.speed;
+  const auto a_spans = spans(topology(), a.allocation.nodes());
+  const auto b_spans = spans(topology(), b.allocation.nodes());
+  if (a_spans != b_spans) return a_spans < b_spans;
+  if (a.reading.shared_rate != b.reading.shared_rate) {
+    return a.reading.shared_rate < b.reading.shared_rate;
+  }
+  return loss(a.allocation) < loss(b.allocation) - 1e-9;
+}
+
+std::optional<Placement> Placer::place(const Request& request, const PlacementQuery& query) {
+  const bool compares = query.rule == PlacementRule::kFastest && !query.any;
+  std::optional<Placement> best;
+  const auto consider = [&](const Variant& variant) {
+    auto allocation = allocate(now_, request, variant, query);
+    if (!allocation) return false;
+    Placement placement = assess(request, variant.plan, std::move(*allocation));
+    if (!best || is_better(placement, *best)) best = std::move(placement);
+    return true;
+  };
+  const Dataset& dataset = request.demand->dataset;
+  const SharedNodeSet holders =
+      compares && dataset.read_rate > 0 ? storage_.holders(dataset.name) : nullptr;
+  for (const Variant& variant : request.variants) {
+    if (best &&
+        (!compares || (best->speed > 1 - kSpeedTie && best->allocation.members.size() == 1)))
+      break;
+    if (consider(variant) && holders) consider(confined(variant, holders));
+  }
+  return best;
+}
+
+std::string Placer::why_not(const Request& request, Marks barred) {
+  const Demand& demand = *request.demand;
+  if (!request.variants.empty()) {
+    return explain_refusal(now_.vacancy, demand, request.variants, barred, false);
+  }
+  std::vector<Variant> variants = maker_.mixed(demand);
+  if (variants.empty()) variants = maker_.uniform(demand);
+  return explain_refusal(idle_.vacancy, demand, variants, barred, true);
+}
+
+void Placer::commit(const Placement& placement) {
+  ledger().charge(placement.allocation);
+  uplinks().add(placement.profile);
+  storage_.add(placement.reading);
+}
+
+void Placer::withdraw(const Placement& placement) {
+  ledger().release(placement.allocation);
+  uplinks().remove(placement.profile);
+  storage_.remove(placement.reading);
+}
+
+}  // namespace wattle

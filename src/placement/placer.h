@@ -1,0 +1,75 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "placement/node_search.h"
+
+namespace wattle {
+
+using SharedRequest = std::shared_ptr<const Request>;
+
+// Knows what is free on one cluster, and where a job should go. Equal calls in equal order give
+// equal answers. One thread at a time.
+class Placer {
+ public:
+  explicit Placer(std::shared_ptr<const Cluster> cluster);
+
+  [[nodiscard]] const Cluster& cluster() const { return site_.cluster; }
+  [[nodiscard]] const Topology& topology() const { return site_.topology; }
+  [[nodiscard]] Ledger& ledger() { return now_.vacancy.ledger; }
+  [[nodiscard]] const Ledger& ledger() const { return now_.vacancy.ledger; }
+  [[nodiscard]] UplinkLoad& uplinks() { return now_.vacancy.load; }
+  [[nodiscard]] Storage& storage() { return storage_; }
+
+  // Works out the ways to run a valid demand here, and how fast the best of them is.
+  SharedRequest prepare(const SharedDemand& demand);
+  // Counts one job toward the mix of shapes that fragmentation is judged on.
+  void observe(const Request& request);
+
+  // Places every member or none, and reserves nothing.
+  std::optional<Placement> place(const Request& request, const PlacementQuery& query = {});
+  // Why `place` finds nothing: for good if the request has no variants, otherwise for now.
+  std::string why_not(const Request& request, Marks barred = kUnavailable);
+
+  // The predicted speed of any allocation for the request, beside the jobs committed.
+  Placement assess(const Request& request, Allocation allocation);
+  // The efficiency that is speed 1 for that allocation.
+  [[nodiscard]] double ideal(const Request& request, const Allocation& allocation) const;
+
+  // Charges a placement's resources and traffic, or takes them off again.
+  void commit(const Placement& placement);
+  void withdraw(const Placement& placement);
+
+ private:
+  struct Searchable {
+    explicit Searchable(Site& site) : vacancy(site), nodes(vacancy) {}
+    Vacancy vacancy;
+    NodeSearch nodes;
+  };
+  struct DemandKey {
+    SharedDemand demand;
+    [[nodiscard]] std::size_t hash() const;
+    bool operator==(const DemandKey& other) const {
+      return demand == other.demand || *demand == *other.demand;
+    }
+  };
+
+  static std::optional<Allocation> allocate(Searchable& in, const Request& request,
+                                            const Variant& variant, const PlacementQuery& query);
+  void keep_those_that_fit(Request& request, std::vector<Variant> variants);
+  void raise_ideal(Request& request, const Variant& variant, const Allocation& allocation);
+  Placement assess(const Request& request, const StepPlan& plan, Allocation allocation);
+  [[nodiscard]] bool is_better(const Placement& a, const Placement& b) const;
+  [[nodiscard]] double loss(const Allocation& allocation) const;
+
+  Site site_;
+  VariantMaker maker_;
+  Searchable now_;
+  Searchable idle_;
+  Storage storage_;
+  LruCache<DemandKey, SharedRequest> requests_{4096};
+};
+
+}  // namespace wattle

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/statistics.h"
+#include "replay/trace.h"
+
+namespace wattle {
+
+// What became of one job of a trace.
+struct JobOutcome {
+  Time first_start = kNever;
+  Time end = kNever;  // stays so for a rejected job
+  Duration running{};
+  int queue = 0;  // index into Outcome::queues
+  // Of its last run.
+  int nodes = 0;
+  int leaves = 0;
+  int spines = 0;
+
+  [[nodiscard]] bool completed() const { return end != kNever; }
+};
+
+struct Rejection {
+  std::string reason;
+  std::string first_job;
+  int jobs = 0;
+};
+
+// Means are over the window from the first submission to the last, or to the last end if all jobs
+// arrive at once.
+struct Outcome {
+  std::vector<JobOutcome> jobs;  // in the trace's order
+  std::vector<std::string> queues;
+  std::vector<Rejection> rejections;  // by reason, in order of appearance
+  int installed_gpus = 0;
+  double allocated_gpus = 0;
+  double effective_gpus = 0;
+  double stranded_gpus = 0;
+  int preemptions = 0;
+  Time last_end{};
+};
+
+// Times in seconds, over the completed jobs of some kind.
+struct JobStatistics {
+  std::string name;
+  int completed = 0;
+  Distribution wait;
+  Distribution completion;
+};
+
+struct Summary {
+  int jobs = 0;
+  int rejected = 0;
+  JobStatistics all;
+  std::vector<JobStatistics> by_queue;
+  std::vector<JobStatistics> by_size;
+  double utilization = 0;
+  double effective_gpus = 0;
+  double fragmentation = 0;  // the share of all GPUs that are free on partly used nodes
+  int preemptions = 0;
+  // Means over completed jobs of more than one node.
+  int gangs = 0;
+  double leaves_spanned = 0;
+  double spines_spanned = 0;
+  double gang_speed = 0;
+};
+
+Summary summarize(const Trace& trace, const Outcome& outcome);
+
+}  // namespace wattle

@@ -1,0 +1,187 @@
+#include "report/replay_report.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <functional>
+
+#include "base/text.h"
+#include "report/text_table.h"
+
+namespace wattle {
+namespace {
+
+std::string time_text(double seconds) { return format_duration(from_seconds(seconds)); }
+
+struct Measure {
+  std::string name;
+  std::string meaning;
+  std::function<std::string(const Summary&)> text;
+};
+
+// What both `simulate` and `compare` say about the cluster as a whole.
+std::vector<Measure> cluster_measures() {
+  const auto of_gangs = [](double Summary::* mean) {
+    return [mean](const Summary& s) { return s.gangs == 0 ? "-" : fmt::format("{:.2f}", s.*mean); };
+  };
+  return {
+      {"Utilisation", "share of GPU time given to jobs",
+       [](const Summary& s) { return percent(s.utilization); }},
+      {"Effective GPUs", "busy GPUs times the speed they ran at",
+       [](const Summary& s) { return fmt::format("{:.1f}", s.effective_gpus); }},
+      {"Fragmentation", "share of GPUs idle on partly used nodes",
+       [](const Summary& s) { return percent(s.fragmentation); }},
+      {"Leaves per gang", "tier-0 domains that a multi-node job spans",
+       of_gangs(&Summary::leaves_spanned)},
+      {"Spines per gang", "tier-1 domains, likewise", of_gangs(&Summary::spines_spanned)},
+      {"Gang speed", "1 is its best placement on the empty cluster",
+       of_gangs(&Summary::gang_speed)},
+      {"Preemptions", "times that a running job was stopped",
+       [](const Summary& s) { return with_commas(s.preemptions); }},
+  };
+}
+
+Value distribution_json(const Distribution& times) {
+  return Value::map({{"mean", times.mean},
+                     {"p50", times.p50},
+                     {"p95", times.p95},
+                     {"p99", times.p99},
+                     {"max", times.max}});
+}
+
+Value groups_json(const std::vector<JobStatistics>& groups) {
+  Value map = Value::map();
+  for (const JobStatistics& group : groups) {
+    map.add(group.name, Value::map({{"completed", group.completed},
+                                    {"wait_s", distribution_json(group.wait)},
+                                    {"jct_s", distribution_json(group.completion)}}));
+  }
+  return map;
+}
+
+std::string size_label(const std::string& size) {
+  return size + (size == "1" || size == "<1" ? " GPU" : " GPUs");
+}
+
+}  // namespace
+
+std::string replay_text(const ReplayResult& result) {
+  const Summary& summary = result.summary;
+  TextTable times({"", "", "wait", "", "", "", "completion", "", "", ""});
+  times.add({"", "jobs", "mean", "P50", "P95", "P99", "mean", "P50", "P95", "P99"});
+  const auto add = [&](const std::string& label, const JobStatistics& group) {
+    std::vector<std::string> row{label, with_commas(group.completed)};
+    for (const Distribution* d : {&group.wait, &group.completion}) {
+      for (const double seconds : {d->mean, d->p50, d->p95, d->p99})
+        row.push_back(time_text(seconds));
+    }
+    times.add(std::move(row));
+  };
+  add("all", summary.all);
+  for (const JobStatistics& queue : summary.by_queue) add("queue " + queue.name, queue);
+  for (const JobStatistics& size : summary.by_size) add(size_label(size.name), size);
+
+  TextTable measures({}, "<><");
+  for (const Measure& measure : cluster_measures())
+    measures.add({measure.name, measure.text(summary), measure.meaning});
+  return fmt::format("Simulated {} on {} under {}: {} completed, {} rejected.\n\n{}\n{}",
+                     counted(summary.jobs, "job"), counted(result.installed_gpus, "GPU"),
+                     result.policy, with_commas(summary.all.completed),
+                     with_commas(summary.rejected), times.text(), measures.text());
+}
+
+Value replay_json(const ReplayResult& result) {
+  const Summary& summary = result.summary;
+  Value rejections = Value::list();
+  for (const Rejection& rejection : result.rejections) {
+    rejections.add(Value::map({{"jobs", rejection.jobs},
+                               {"first_job", rejection.first_job},
+                               {"reason", rejection.reason}}));
+  }
+  return Value::map({{"policy", result.policy},
+                     {"gpus", result.installed_gpus},
+                     {"jobs", summary.jobs},
+                     {"completed", summary.all.completed},
+                     {"rejected", summary.rejected},
+                     {"utilization", summary.utilization},
+                     {"effective_gpus", summary.effective_gpus},
+                     {"fragmentation", summary.fragmentation},
+                     {"preemptions", summary.preemptions},
+                     {"wait_s", distribution_json(summary.all.wait)},
+                     {"jct_s", distribution_json(summary.all.completion)},
+                     {"gangs", Value::map({{"completed", summary.gangs},
+                                           {"tier0_domains", summary.leaves_spanned},
+                                           {"tier1_domains", summary.spines_spanned},
+                                           {"speed", summary.gang_speed}})},
+                     {"by_queue", groups_json(summary.by_queue)},
+                     {"by_size", groups_json(summary.by_size)},
+                     {"rejections", rejections}});
+}
+
+Warnings rejection_warnings(const ReplayResult& result) {
+  constexpr int kMostReasons = 10;
+  Warnings warnings;
+  for (const Rejection& rejection : result.rejections) {
+    if (count_of(warnings) == kMostReasons) {
+      warnings.push_back(fmt::format("{} more reasons for rejections are listed with --json",
+                                     count_of(result.rejections) - kMostReasons));
+      break;
+    }
+    const std::string others =
+        rejection.jobs == 1 ? "" : fmt::format(" and {} like it", with_commas(rejection.jobs - 1));
+    warnings.push_back(
+        fmt::format("rejected job {}{}: {}", quote(rejection.first_job), others, rejection.reason));
+  }
+  return warnings;
+}
+
+std::string comparison_text(std::span<const ReplayResult> results) {
+  std::vector<std::string> header{""};
+  for (const ReplayResult& result : results) header.push_back(result.policy);
+  TextTable table(header, "<" + std::string(results.size(), '>') + "<");
+  const auto add = [&](const Measure& measure) {
+    std::vector<std::string> row{measure.name};
+    for (const ReplayResult& result : results) row.push_back(measure.text(result.summary));
+    row.push_back(measure.meaning);
+    table.add(std::move(row));
+  };
+  const auto add_times = [&](const std::string& name, const std::string& meaning,
+                             Distribution JobStatistics::* times) {
+    const auto figure = [times](double Distribution::* field) {
+      return [times, field](const Summary& s) { return time_text(s.all.*times.*field); };
+    };
+    add({name + ", mean", meaning, figure(&Distribution::mean)});
+    add({"  P50", "half of the jobs are within this", figure(&Distribution::p50)});
+    add({"  P95", "19 in 20 are", figure(&Distribution::p95)});
+    add({"  P99", "99 in 100 are", figure(&Distribution::p99)});
+  };
+  add_times("Wait", "from submission to start", &JobStatistics::wait);
+  add_times("Completion time", "from submission to end", &JobStatistics::completion);
+  table.add({});
+  for (const JobStatistics& size : results.front().summary.by_size) {
+    add({"P95 wait, " + size_label(size.name), counted(size.completed, "job"),
+         [&](const Summary& s) {
+           const auto same = std::ranges::find(s.by_size, size.name, &JobStatistics::name);
+           return same == s.by_size.end() ? "-" : time_text(same->wait.p95);
+         }});
+  }
+  table.add({});
+  std::ranges::for_each(cluster_measures(), add);
+  add({"Rejected", "jobs that did not run",
+       [](const Summary& s) { return with_commas(s.rejected); }});
+
+  const ReplayResult& first = results.front();
+  const ReplayResult& best = *std::ranges::min_element(
+      results, {}, [](const ReplayResult& r) { return r.summary.all.completion.mean; });
+  return fmt::format("Simulated {} on {}. The mean job ends soonest under {}.\n\n{}",
+                     counted(first.summary.jobs, "job"), counted(first.installed_gpus, "GPU"),
+                     best.policy, table.text());
+}
+
+Value comparison_json(std::span<const ReplayResult> results) {
+  Value list = Value::list();
+  for (const ReplayResult& result : results) list.add(replay_json(result));
+  return Value::map({{"results", list}});
+}
+
+}  // namespace wattle

@@ -1,0 +1,39 @@
+#include <algorithm>
+
+#include "base/text.h"
+#include "traces/formats.h"
+#include "traces/row_reader.h"
+#include "traces/trace_builder.h"
+
+namespace wattle {
+
+Trace read_native(const TextFile& file, const ColumnMap& columns, Warnings& warnings) {
+  const auto table = Table::find(file, [&](const std::string& name) {
+    return is_trace_field(name) ||
+           (!name.empty() && std::ranges::any_of(columns, [&](const auto& entry) {
+             return entry.second.column == name;
+           }));
+  });
+  if (!table) {
+    throw InputError({file.name, 1}, "no header row with known columns was found",
+                     "start with id,submit,duration,gpus, or map other names with --columns");
+  }
+  RowReader reader(*table, columns);
+  for (const auto* field : {"submit", "duration", "gpus"}) reader.require(field);
+  if (columns.empty()) reader.require("id");
+
+  TraceBuilder builder(file);
+  table->for_each_row([&](Table::Cells cells, const Location& where) {
+    const Time submit = reader.submit(cells);
+    builder.add(reader.draft(cells, builder.size() + 1), submit, reader.duration(cells),
+                where.line);
+  });
+  // With a mapping, the user has looked at the columns already.
+  if (const auto unused = reader.unused_columns(); !unused.empty() && columns.empty()) {
+    warnings.push_back(file.name + ": ignored the columns " + some_of(unused) +
+                       "; --columns maps them");
+  }
+  return builder.finish();
+}
+
+}  // namespace wattle

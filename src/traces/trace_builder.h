@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "io/file.h"
+#include "replay/trace.h"
+#include "workload/job_fields.h"
+
+namespace wattle {
+
+// Collects the jobs of any trace format.
+class TraceBuilder {
+ public:
+  // `file` must outlive it.
+  explicit TraceBuilder(const TextFile& file) : file_(file) {}
+
+  // Throws InputError without a place.
+  void add(JobDraft draft, Time submit, Duration duration, int line);
+  [[nodiscard]] int size() const { return count_of(trace_); }
+  // Throws InputError if there are no jobs, or two with one id.
+  Trace finish();
+
+ private:
+  void check_ids() const;
+
+  const TextFile& file_;
+  Trace trace_;
+  std::vector<int> lines_;
+  DemandPool demands_;
+};
+
+}  // namespace wattle

@@ -1,0 +1,23 @@
+#include "workload/allocation.h"
+
+#include <unordered_set>
+
+namespace wattle {
+
+std::vector<NodeId> Allocation::nodes() const {
+  if (members.size() == 1) return {members.front().node};
+  std::vector<NodeId> result;
+  std::unordered_set<int> seen;
+  for (const Member& member : members) {
+    if (seen.insert(member.node.value).second) result.push_back(member.node);
+  }
+  return result;
+}
+
+MilliGpus Allocation::total_gpus() const {
+  MilliGpus total = 0;
+  for (const Member& member : members) total += need_of(member).gpus;
+  return total;
+}
+
+}  // namespace wattle

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "workload/demand.h"
+
+namespace wattle {
+
+// What a scheduler knows of a job. How long it really runs is not here.
+struct Job {
+  std::string name;
+  std::string user;
+  std::string queue;  // empty: the scheduler chooses
+  int priority = 0;   // higher goes first
+  std::optional<Duration> time_limit;
+  std::optional<Duration> checkpoint;  // its interval; without one the job cannot be preempted
+  SharedDemand demand;
+};
+
+}  // namespace wattle
