@@ -128,6 +128,7 @@ bool natural_less(std::string_view a, std::string_view b) {
 std::string quote(std::string_view text) {
   constexpr std::size_t kLongest = 80;
   std::string shown(text.substr(0, kLongest));
+  std::ranges::replace(shown, '\t', ' ');
   std::ranges::replace_if(shown, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
   return fmt::format("\"{}{}\"", shown, text.size() > kLongest ? "..." : "");
 }

@@ -77,7 +77,7 @@ struct Skipped {
     add(unnamed, "unnamed adapter",
         ": their hosts are down, or have not set a node description (rdma-ndd does)");
     add(localhost, "adapter", " on a host that calls itself localhost: give it a host name");
-    add(aggregation_nodes, "aggregation node", ", which are parts of switches");
+    add(aggregation_nodes, "aggregation node", " inside switches");
     add(filtered, "adapter", " that the filters leave out");
     if (same_names.empty()) return;
     const std::vector<std::string> names(same_names.begin(), same_names.end());

@@ -24,7 +24,7 @@ struct End {
 
 [[noreturn]] void refuse(std::string_view line) {
   throw InputError("cannot read " + quote(line),
-                   "the dump is cut off or edited here, so save it again");
+                   "this is not ibnetdiscover's output, or is cut off here, so save it again");
 }
 
 std::optional<std::uint64_t> parse_guid(std::string_view hex) {

@@ -1,0 +1,193 @@
+"""A real kube-apiserver and etcd on loopback, with no kubelets."""
+import base64
+import http.client
+import json
+import os
+import pathlib
+import secrets
+import shutil
+import socket
+import ssl
+import subprocess
+import time
+
+PROGRAMS = ["etcd", "kube-apiserver", "kube-scheduler"]
+PODS = "/api/v1/namespaces/default/pods"
+
+
+def find_programs():
+    """The search path that has them: PATH, or a conda-forge environment. None if neither does."""
+    cache = pathlib.Path(os.environ.get("XDG_CACHE_HOME", pathlib.Path.home() / ".cache"))
+    prefix = cache / "wattle" / "kube"
+    path = f"{os.environ['PATH']}:{prefix / 'bin'}"
+
+    def complete():
+        return all(shutil.which(program, path=path) for program in PROGRAMS)
+
+    if not complete() and shutil.which("micromamba"):
+        packages = ["-c", "conda-forge", "kubernetes-server", "etcd"]
+        subprocess.run(["micromamba", "create", "-y", "-q", "-p", prefix, *packages])
+    return path if complete() else None
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.1)
+    return result
+
+
+class KubeLab:
+    def __init__(self, folder, path):
+        self.folder, self.path, self.processes = folder, path, {}
+        self.port, self.etcd_port, self.token = free_port(), free_port(), secrets.token_hex(16)
+        self.make_keys()
+        self.tls = ssl.create_default_context(cafile=folder / "ca.crt")
+        (folder / "tokens.csv").write_text(f"{self.token},admin,admin,system:masters\n")
+        self.kubeconfig = self.write_kubeconfig("kubeconfig", {"token": self.token})
+
+    def make_keys(self):
+        new = "req -x509 -days 2 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256"
+        signed = "-CA ca.crt -CAkey ca.key -addext basicConstraints=CA:FALSE"
+        for command in [
+            f"{new} -subj /CN=ca -addext keyUsage=critical,keyCertSign -keyout ca.key -out ca.crt",
+            f"{new} -subj /CN=other -keyout other.key -out other.crt",
+            f"{new} -subj /CN=api {signed} -addext subjectAltName=IP:127.0.0.1 -keyout api.key -out api.crt",
+            f"{new} -subj /CN=admin/O=system:masters {signed} -keyout admin.key -out admin.crt",
+            "genrsa -out accounts.key 2048",
+        ]:
+            subprocess.run(["openssl", *command.split()], cwd=self.folder, check=True, capture_output=True)
+
+    def write_kubeconfig(self, name, user, authority="ca.crt"):
+        data = base64.b64encode((self.folder / authority).read_bytes()).decode()
+        cluster = {"server": f"https://127.0.0.1:{self.port}", "certificate-authority-data": data}
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "lab",
+            "clusters": [{"name": "lab", "cluster": cluster}],
+            "users": [{"name": "user", "user": user}],
+            "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "user"}}],
+        }
+        (self.folder / name).write_text(json.dumps(config))
+        return self.folder / name
+
+    def start(self, program, arguments):
+        command = [shutil.which(program, path=self.path), *arguments.split()]
+        with open(self.folder / f"{program}.log", "a") as log:
+            self.processes[program] = subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log)
+
+    def stop(self, *programs):
+        for program in programs or list(self.processes):
+            process = self.processes.pop(program)
+            process.kill()
+            process.wait()
+
+    def start_etcd(self):
+        client, peer = f"http://127.0.0.1:{self.etcd_port}", f"http://127.0.0.1:{free_port()}"
+        self.start(
+            "etcd",
+            f"--data-dir etcd --initial-cluster default={peer} --listen-client-urls {client} "
+            f"--advertise-client-urls {client} --listen-peer-urls {peer} "
+            f"--initial-advertise-peer-urls {peer}",
+        )
+
+    def start_api_server(self):
+        # Without controllers, nothing would lift the not-ready taint or add service accounts.
+        self.start(
+            "kube-apiserver",
+            f"--etcd-servers http://127.0.0.1:{self.etcd_port} --bind-address 127.0.0.1 "
+            f"--secure-port {self.port} --advertise-address 127.0.0.1 "
+            "--endpoint-reconciler-type none --tls-cert-file api.crt --tls-private-key-file api.key "
+            "--client-ca-file ca.crt --token-auth-file tokens.csv --authorization-mode RBAC "
+            "--service-account-issuer https://127.0.0.1 --service-cluster-ip-range 10.96.0.0/16 "
+            "--service-account-key-file accounts.key --service-account-signing-key-file accounts.key "
+            "--disable-admission-plugins ServiceAccount,TaintNodesByCondition",
+        )
+        wait_for(lambda: self.answers("/readyz") and self.answers("/api/v1/namespaces/default"), 120)
+
+    def start_kube_scheduler(self):
+        self.start("kube-scheduler", "--kubeconfig kubeconfig --secure-port 0 --leader-elect=false")
+
+    def answers(self, path):
+        try:
+            return self.request("GET", path)[0] == 200
+        except OSError:
+            return False
+
+    def request(self, method, path, body=None):
+        kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        connection = http.client.HTTPSConnection("127.0.0.1", self.port, context=self.tls, timeout=60)
+        try:
+            headers = {"Authorization": f"Bearer {self.token}", "Content-Type": kind}
+            connection.request(method, path, body and json.dumps(body), headers)
+            reply = connection.getresponse()
+            return reply.status, reply.read()
+        finally:
+            connection.close()
+
+    def call(self, method, path, body=None):
+        status, text = self.request(method, path, body)
+        assert status < 300, text
+        return json.loads(text)
+
+    def add_node(self, name, labels=None, spec=None, **allocatable):
+        size = {"cpu": "128", "memory": "1Ti", "pods": "110", "nvidia.com/gpu": "8", **allocatable}
+        status = {"capacity": size, "allocatable": size, "conditions": [{"type": "Ready", "status": "True"}]}
+        node = {"metadata": {"name": name, "labels": labels}, "spec": spec, "status": status}
+        self.call("POST", "/api/v1/nodes", node)
+
+    def set_ready(self, name, ready):
+        conditions = [{"type": "Ready", "status": str(ready)}]
+        self.call("PATCH", f"/api/v1/nodes/{name}/status", {"status": {"conditions": conditions}})
+
+    def add_pod(self, name, gpus=8, notes=None, labels=None, **spec):
+        container = {"name": "main", "image": "none", "resources": {"limits": {"nvidia.com/gpu": str(gpus)}}}
+        annotations = {f"wattle.dev/{key}": str(value) for key, value in (notes or {}).items()}
+        pod = {
+            "metadata": {"name": name, "annotations": annotations, "labels": labels},
+            "spec": {"schedulerName": "wattle", "containers": [container], **spec},
+        }
+        self.call("POST", PODS, pod)
+
+    def add_gang(self, gang, size, notes=None, **spec):
+        for rank in range(size):
+            self.add_pod(f"{gang}{rank}", notes={"gang": gang, "gang-size": size, **(notes or {})}, **spec)
+
+    def delete_pods(self, *names):
+        for name in names:
+            self.call("DELETE", f"{PODS}/{name}?gracePeriodSeconds=0")
+
+    def clear(self):
+        self.call("DELETE", PODS + "?gracePeriodSeconds=0")
+        self.call("DELETE", "/api/v1/nodes")
+
+    def bound(self, prefix=""):
+        """The node of each bound pod whose name starts so."""
+        return {
+            pod["metadata"]["name"]: pod["spec"]["nodeName"]
+            for pod in self.call("GET", PODS)["items"]
+            if pod["metadata"]["name"].startswith(prefix) and "nodeName" in pod["spec"]
+        }
+
+    def wait_bound(self, prefix, count):
+        wait_for(lambda: len(self.bound(prefix)) >= count)
+        return self.bound(prefix)
+
+    def reason(self, name):
+        """What the scheduler has said about a pod that it left waiting."""
+        for condition in self.call("GET", f"{PODS}/{name}")["status"].get("conditions", []):
+            if condition["type"] == "PodScheduled" and condition["status"] == "False":
+                return f"{condition['reason']}: {condition['message']}"
+        return ""
+
+    def wait_refused(self, name, words):
+        wait_for(lambda: words in self.reason(name) or self.bound().get(name))
+        assert words in self.reason(name)

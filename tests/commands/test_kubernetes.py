@@ -1,0 +1,265 @@
+"""`wattle serve` against a real API server, as a service account with the shipped permissions."""
+import json
+import os
+import random
+import subprocess
+import urllib.request
+
+import pytest
+from conftest import PROGRAM, ROOT
+from kube_lab import PODS, KubeLab, find_programs, free_port, wait_for
+
+ACCOUNTS = "/api/v1/namespaces/kube-system/serviceaccounts"
+
+
+@pytest.fixture(scope="module")
+def control_plane(tmp_path_factory):
+    path = find_programs()
+    if path is None:
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up("KUBERNETES IS NOT TESTED: put kube-apiserver, kube-scheduler and etcd, or micromamba, on PATH")
+    lab = KubeLab(tmp_path_factory.mktemp("kube"), path)
+    try:
+        lab.start_etcd()
+        lab.start_api_server()
+        for item in json.loads((ROOT / "deploy/rbac.json").read_text())["items"]:
+            rbac = f"/apis/{item['apiVersion']}/{item['kind'].lower()}s"
+            lab.call("POST", ACCOUNTS if item["kind"] == "ServiceAccount" else rbac, item)
+        token = lab.call("POST", ACCOUNTS + "/wattle/token", {"spec": {"expirationSeconds": 7200}})
+        lab.write_kubeconfig("wattle", {"token": token["status"]["token"]})
+        yield lab
+    finally:
+        lab.stop()
+
+
+@pytest.fixture
+def lab(control_plane):
+    control_plane.clear()
+    return control_plane
+
+
+class Server:
+    def __init__(self, lab):
+        self.lab, self.process, self.address = lab, None, f"127.0.0.1:{free_port()}"
+
+    def start(self, *options, kubeconfig="wattle"):
+        command = [PROGRAM, "serve", "--kubeconfig", self.lab.folder / kubeconfig, "--listen", self.address]
+        self.process = subprocess.Popen([*command, *options])
+        wait_for(lambda: self.get("/healthz"))
+
+    def get(self, path):
+        try:
+            with urllib.request.urlopen(f"http://{self.address}{path}", timeout=10) as reply:
+                return reply.read().decode()
+        except OSError:
+            assert self.process.poll() is None
+            return ""
+
+    def stop(self):
+        self.process.terminate()
+        assert self.process.wait(30) == 0
+
+
+@pytest.fixture
+def server(lab):
+    server = Server(lab)
+    yield server
+    server.stop()
+
+
+def add_leaves(lab, leaves, size, spine=lambda leaf: "spine"):
+    for leaf in range(leaves):
+        labels = {"fabric.topograph.run/tier-0": f"r{leaf}", "fabric.topograph.run/tier-1": spine(leaf)}
+        for n in range(size):
+            lab.add_node(f"r{leaf}-n{n}", labels)
+
+
+def leaves_of(bound):
+    return {node.split("-")[0] for node in bound.values()}
+
+
+def add_interleaved_gangs(lab, **spec):
+    for rank in range(40):
+        for gang in "ab":
+            lab.add_pod(f"{gang}{rank}", notes={"gang": gang, "gang-size": 40}, **spec)
+
+
+def test_kube_scheduler_strands_two_interleaved_gangs(lab):
+    add_leaves(lab, 8, 8)
+    lab.start_kube_scheduler()
+    try:
+        lab.add_pod("probe", gpus=0, schedulerName="default-scheduler")
+        lab.wait_bound("probe", 1)
+        add_interleaved_gangs(lab, schedulerName="default-scheduler")
+        lab.wait_bound("", 65)
+        lab.wait_refused("b39", "Insufficient nvidia.com/gpu")
+        assert (len(lab.bound("a")), len(lab.bound("b"))) == (32, 32)
+    finally:
+        lab.stop("kube-scheduler")
+
+
+def test_wattle_runs_them_one_after_the_other(lab, server):
+    add_leaves(lab, 8, 8)
+    server.start()
+    add_interleaved_gangs(lab)
+    first = lab.wait_bound("a", 40)
+    lab.wait_refused("b39", "it needs 40 nodes with 8 GPUs, and the cluster has room for 24")
+    assert len(set(first.values())) == 40 and len(leaves_of(first)) == 5 and not lab.bound("b")
+    lab.call("DELETE", PODS + "?gracePeriodSeconds=0&fieldSelector=spec.nodeName!%3D")
+    assert len(set(lab.wait_bound("b", 40).values())) == 40
+    wait_for(lambda: "wattle_pods_bound_total 80" in server.get("/metrics"))
+
+
+def test_a_gang_waits_for_all_its_pods(lab, server):
+    add_leaves(lab, 1, 2)
+    server.start()
+    lab.add_pod("a0", notes={"gang": "a", "gang-size": 2})
+    lab.wait_refused("a0", "WaitingForGang: the gang has 1 of its 2 pods")
+    lab.add_pod("a1", notes={"gang": "a", "gang-size": 2})
+    assert len(lab.wait_bound("a", 2)) == 2
+
+
+def test_other_schedulers_pods_count_until_they_finish(lab, server):
+    add_leaves(lab, 1, 2)
+    lab.add_pod("other", gpus=1, schedulerName="default-scheduler", nodeName="r0-n0")
+    lab.add_pod("unbound", schedulerName="default-scheduler")
+    server.start()
+    lab.add_gang("a", 2)
+    lab.wait_refused("a1", "has room for 1")
+    assert not lab.bound("a")
+    lab.call("PATCH", f"{PODS}/other/status", {"status": {"phase": "Succeeded"}})
+    assert len(lab.wait_bound("a", 2)) == 2 and not lab.bound("unbound")
+
+
+def test_ranks_run_consecutively_through_each_rack(lab, server):
+    add_leaves(lab, 3, 4)
+    server.start()
+    for name, rank in enumerate(random.Random(1).sample(range(10), 10)):
+        labels = {"batch.kubernetes.io/job-completion-index": str(rank)}
+        lab.add_pod(f"p{name}-{rank}", notes={"gang": "g", "gang-size": 10}, labels=labels)
+    bound = lab.wait_bound("p", 10)
+    racks = [bound[pod][:2] for pod in sorted(bound, key=lambda pod: pod[-1])]
+    assert sum(a != b for a, b in zip(racks, racks[1:])) == 2
+
+
+def test_small_pods_of_a_gang_share_a_node(lab, server):
+    add_leaves(lab, 2, 2)
+    server.start()
+    lab.add_gang("a", 4, gpus=2)
+    assert len(set(lab.wait_bound("a", 4).values())) == 1
+
+
+def test_levels_and_unconnected_fabrics(lab, server):
+    add_leaves(lab, 4, 1, spine=lambda leaf: f"spine{leaf // 2}")
+    server.start()
+    lab.add_gang("a", 2, {"require": "tier-0"})
+    lab.add_gang("b", 3)
+    lab.wait_refused("a0", "in one tier-0 domain, and the best has 1")
+    lab.wait_refused("b0", "2 fabrics are not connected")
+    lab.add_gang("c", 2, {"prefer": "tier-0"})
+    assert leaves_of(lab.wait_bound("c", 2)) in ({"r0", "r1"}, {"r2", "r3"})
+    assert len(lab.bound()) == 2
+
+
+def test_wiring_from_a_cluster_file(lab, server, wattle):
+    for name in "a1", "b1", "b2", "unlisted":
+        lab.add_node(name)
+    server.start("--cluster", wattle.folder / wattle.leaves(2, 2))
+    lab.add_gang("g", 2)
+    assert sorted(lab.wait_bound("g", 2).values()) == ["b1", "b2"]
+
+
+def test_nothing_binds_without_pod_slots_or_room_for_every_role(lab, server):
+    lab.add_node("full", pods="1")
+    lab.add_pod("other", gpus=0, schedulerName="default-scheduler", nodeName="full")
+    lab.add_node("free")
+    server.start()
+    lab.add_pod("leader", notes={"gang": "g", "gang-size": 2})
+    lab.add_pod("worker", gpus=7, notes={"gang": "g", "gang-size": 2})
+    lab.wait_refused("worker", "Unschedulable")
+    assert list(lab.bound()) == ["other"]
+
+
+def test_selectors_taints_and_cordons_are_obeyed(lab, server):
+    lab.add_node("cordoned", {"pool": "x"}, {"unschedulable": True})
+    lab.add_node("elsewhere", {"pool": "y"})
+    lab.add_node("tainted", {"pool": "x"}, {"taints": [{"key": "own", "effect": "NoSchedule"}]})
+    server.start()
+    lab.add_pod("plain", nodeSelector={"pool": "x"})
+    lab.wait_refused("plain", "Unschedulable")
+    lab.add_pod("tolerant", nodeSelector={"pool": "x"}, tolerations=[{"key": "own", "operator": "Exists"}])
+    assert lab.wait_bound("", 1) == {"tolerant": "tainted"}
+    lab.call("PATCH", "/api/v1/nodes/cordoned", {"spec": {"unschedulable": False}})
+    assert lab.wait_bound("plain", 1) == {"plain": "cordoned"}
+
+
+def test_a_constraint_that_cannot_be_checked_is_never_ignored(lab, server):
+    add_leaves(lab, 1, 1)
+    server.start()
+    lab.add_pod("claim", volumes=[{"name": "v", "persistentVolumeClaim": {"claimName": "c"}}])
+    lab.add_pod("typo", notes={"require": "row"})
+    lab.wait_refused("claim", "has a persistent volume claim, which Wattle cannot check")
+    lab.wait_refused("typo", 'wattle.dev/require: "row" is not a level')
+
+
+def test_a_node_stays_charged_while_it_is_not_ready(lab, server):
+    lab.add_node("n1")
+    server.start()
+    lab.add_pod("first")
+    lab.wait_bound("first", 1)
+    lab.set_ready("n1", False)
+    lab.add_node("n2")
+    lab.set_ready("n1", True)
+    lab.add_pod("second")
+    assert lab.wait_bound("second", 1) == {"second": "n2"}
+    lab.add_pod("third")
+    lab.wait_refused("third", "Unschedulable")
+
+
+def test_a_gang_s_replacement_gets_the_returning_node(lab, server):
+    add_leaves(lab, 1, 3)
+    server.start()
+    lab.add_gang("a", 3)
+    node = lab.wait_bound("a", 3)["a2"]
+    lab.set_ready(node, False)
+    lab.delete_pods("a2")
+    lab.add_pod("rival")
+    lab.wait_refused("rival", "Unschedulable")
+    lab.add_pod("a2", notes={"gang": "a", "gang-size": 3})
+    lab.wait_refused("a2", "Unschedulable")
+    lab.set_ready(node, True)
+    assert lab.wait_bound("a", 3)["a2"] == node and not lab.bound("rival")
+
+
+def test_it_survives_its_own_restart_and_the_api_server_s(lab, server):
+    add_leaves(lab, 1, 2)
+    server.start()
+    lab.add_pod("first")
+    lab.wait_bound("first", 1)
+    server.stop()
+    server.start()
+    lab.add_gang("a", 2)
+    lab.wait_refused("a1", "has room for 1")
+    lab.stop("kube-apiserver")
+    lab.start_api_server()
+    lab.delete_pods("first")
+    assert len(lab.wait_bound("a", 2)) == 2
+
+
+def test_a_client_certificate_and_long_lists(lab, server):
+    lab.write_kubeconfig("certificate", {"client-certificate": "admin.crt", "client-key": "admin.key"})
+    lab.add_node("n", pods="600")
+    for number in range(501):
+        lab.add_pod(f"other{number:03}", gpus=number // 500, schedulerName="x", nodeName="n")
+    server.start(kubeconfig="certificate")
+    lab.add_pod("whole")
+    lab.wait_refused("whole", "has room for none")
+
+
+@pytest.mark.parametrize(
+    "user, authority, cause",
+    [({"token": "wrong"}, "ca.crt", "HTTP 401"), ({"token": "x"}, "other.crt", "certificate")],
+)
+def test_a_refused_login_or_an_untrusted_server_ends_it(lab, wattle, user, authority, cause):
+    kubeconfig = lab.write_kubeconfig("bad", user, authority)
+    assert cause in wattle("serve", "--kubeconfig", kubeconfig, "--listen=0", status=1).stderr
