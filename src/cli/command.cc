@@ -1,5 +1,6 @@
 #include "cli/command.h"
 
+#include "discovery/node_survey.h"
 #include "files/cluster_file.h"
 #include "io/console.h"
 
@@ -20,15 +21,27 @@ Option output_option() {
 
 Option cluster_option() { return {"--cluster", "FILE", "The cluster file", true}; }
 
+Option layout_option() {
+  return {"--layout", "FILE", "The inside of the nodes: nvidia-smi topo -m, NCCL XML or hwloc XML"};
+}
+
+void apply_layout_option(const Arguments& arguments, Cluster& cluster, Warnings& warnings) {
+  if (!arguments.has("--layout")) return;
+  const TextFile file = read_text_file(arguments.text("--layout"));
+  located({file.name}, "", [&] { apply_survey(survey_any(file), cluster, warnings); });
+}
+
 std::shared_ptr<const Cluster> load_cluster(const std::string& path) {
   return std::make_shared<const Cluster>(read_cluster(read_text_file(path)));
 }
 
+void save_cluster(const std::string& path, const Cluster& cluster) {
+  write_output(path, path.ends_with(".json") ? cluster_to_json(cluster) : cluster_to_yaml(cluster));
+}
+
 void write_cluster(const Arguments& arguments, const Cluster& cluster) {
   const std::string path = arguments.text("--output", "-");
-  if (path != "-")
-    write_output(path,
-                 path.ends_with(".json") ? cluster_to_json(cluster) : cluster_to_yaml(cluster));
+  if (path != "-") save_cluster(path, cluster);
   if (arguments.has("--json")) {
     print(cluster_to_json(cluster));
   } else if (path == "-") {

@@ -59,10 +59,15 @@ struct Command {
 Option json_option();
 Option output_option();
 Option cluster_option();
+Option layout_option();
+void apply_layout_option(const Arguments& arguments, Cluster& cluster, Warnings& warnings);
 std::shared_ptr<const Cluster> load_cluster(const std::string& path);
-// To --output, or to standard output; as JSON with --json or for a .json file.
+// As JSON if the name ends in .json, and otherwise as YAML.
+void save_cluster(const std::string& path, const Cluster& cluster);
+// To --output, or to standard output; with --json, JSON goes there in any case.
 void write_cluster(const Arguments& arguments, const Cluster& cluster);
 
+Command calibrate_command();
 Command compare_command();
 Command discover_command();
 Command generate_cluster_command();

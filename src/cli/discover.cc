@@ -34,8 +34,12 @@ int discover(const Arguments& arguments) {
   std::vector<TextFile> files;
   for (const std::string& path : arguments.all("FILE")) files.push_back(read_text_file(path));
 
+  if (files.empty() && !source->reads_this_machine) {
+    throw InputError("no file is given", "name the saved output, or - for standard input");
+  }
   Warnings warnings;
-  const Cluster cluster = source->discover(files, options, warnings);
+  Cluster cluster = source->discover(files, options, warnings);
+  apply_layout_option(arguments, cluster, warnings);
   warn(warnings);
   write_cluster(arguments, cluster);
   note("Found " + cluster_headline(cluster) + ".");
@@ -47,16 +51,17 @@ int discover(const Arguments& arguments) {
 Command discover_command() {
   return {
       "discover",
-      "Make a cluster file from a fabric dump or a table of nodes",
+      "Make a cluster file from a fabric dump, a table of nodes or one node's layout",
       "wattle discover ibnetdiscover fabric.txt --node-type dgx-h100 -o cluster.yaml",
       {{"SOURCE", "NAME", "One of " + join(source_names()), true},
-       {"FILE", "FILE", "Saved output, one file for each subnet; - is standard input", true, true},
+       {"FILE", "FILE", "Saved output, one file for each subnet; - is standard input", false, true},
        {"--node-type", "TYPE", "One of " + join(builtin_node_type_names())},
        {"--hosts", "PATTERN", "Keep only these hosts: 'gpu-*' or 'gpu-[01-16]'", false, true},
        {"--exclude-hosts", "PATTERN", "Leave out these hosts", false, true},
        {"--adapters", "PATTERN", "Use only these adapters: 'mlx5_[0-3]'", false, true},
        {"--exclude-adapters", "PATTERN", "Leave out these adapters, such as those for storage",
         false, true},
+       layout_option(),
        output_option(),
        json_option()},
       discover};

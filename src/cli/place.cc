@@ -69,7 +69,11 @@ void read_occupancy(const Arguments& arguments, Placer& placer) {
 
 int place(const Arguments& arguments) {
   const SharedDemand demand = read_demand(arguments);
-  Placer placer(load_cluster(arguments.text("--cluster")));
+  Cluster cluster = *load_cluster(arguments.text("--cluster"));
+  Warnings warnings;
+  apply_layout_option(arguments, cluster, warnings);
+  warn(warnings);
+  Placer placer(std::make_shared<const Cluster>(std::move(cluster)));
   read_occupancy(arguments, placer);
   const Advice advice = advise(placer, demand);
   if (advice.best && arguments.has("--hostfile")) {
@@ -104,6 +108,7 @@ Command place_command() {
                            "GPUs that are taken, by index: gpu-[1-2]:0-3", false, true},
                           {"--hostfile", "FILE",
                            "Write a Slurm host file with a line for each rank; - prints only that"},
+                          layout_option(),
                           json_option()});
   return command;
 }

@@ -13,6 +13,7 @@ std::vector<Command> commands() {
       discover_command(),
       show_command(),
       place_command(),
+      calibrate_command(),
       simulate_command(),
       compare_command(),
       {"generate", "Make up a cluster or a workload", "wattle generate cluster nvl72 --nodes 72"},

@@ -3,13 +3,29 @@
 #include <array>
 
 #include "cluster/catalogue.h"
+#include "discovery/node_survey.h"
 
 namespace wattle {
+
+namespace {
+
+template <NodeSurvey (*survey)(const TextFile&)>
+Cluster discover_one_node(std::span<const TextFile> files, const DiscoveryOptions& options,
+                          Warnings& warnings) {
+  if (files.size() > 1) throw InputError("this source describes one node", "give one file");
+  return surveyed_node(files.empty() ? survey_this_machine() : survey(files.front()),
+                       options.node_type, warnings);
+}
+
+}  // namespace
 
 std::span<const Source> sources() {
   static constexpr auto kSources = std::to_array<Source>({
       {"ibnetdiscover", discover_ibnetdiscover},
       {"table", discover_table},
+      {"nvidia-smi-topo", discover_one_node<survey_nvidia_smi>},
+      {"nccl-xml", discover_one_node<survey_nccl_xml>},
+      {"hwloc", discover_one_node<survey_hwloc>, true},
   });
   return kSources;
 }

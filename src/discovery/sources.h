@@ -32,6 +32,7 @@ using Discover = Cluster (*)(std::span<const TextFile> files, const DiscoveryOpt
 struct Source {
   std::string_view name;
   Discover discover;
+  bool reads_this_machine = false;  // when it is given no file
 };
 
 std::span<const Source> sources();

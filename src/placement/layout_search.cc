@@ -1,15 +1,9 @@
 #include "placement/layout_search.h"
 
-#include <cmath>
-
-#include "placement/placement.h"
+#include "placement/layout_refinement.h"
 
 namespace wattle {
 namespace {
-
-constexpr int kMostMembersToClimb = 12;
-constexpr int kMostClimbingSteps = 400;
-constexpr int kMostSpareNodes = 12;
 
 class LayoutSearch {
  public:
@@ -18,15 +12,14 @@ class LayoutSearch {
         question_(question),
         plan_(question.variant.plan),
         part_(question.variant.parts.front()),
-        run_(part_.members / plan_.outer_degree) {}
+        run_(part_.members / plan_.outer_degree),
+        scorer_(vacancy, question.request, plan_) {}
 
   Nodes search(Nodes fewest) {
-    ideal_ = question_.request.ideal[vacancy_.site.cluster.nodes[fewest.front()].type];
-    best_ = {.nodes = std::move(fewest)};
-    best_.score = score(best_.nodes);
+    best_ = scorer_.scored(std::move(fewest));
     // Segments and spreads fix which ranks go together.
     if (part_.has_rules() || done()) return std::move(best_.nodes);
-    const bool contended = is_contended();
+    const bool contended = scorer_.is_contended();
 
     if (can_transpose()) consider(transposed(best_.nodes));
     try_grains(question_.bounds);
@@ -41,45 +34,19 @@ class LayoutSearch {
     const bool has_choices = plan_.phases.size() > 1 || contended ||
                              !vacancy_.site.trees.by_nvlink().empty() ||
                              part_.shape->most_per_node > 1;
-    if (has_choices && part_.members <= kMostMembersToClimb) climb();
+    if (has_choices && !done())
+      best_ = refine_layout(vacancy_, question_, scorer_, std::move(best_));
     return std::move(best_.nodes);
   }
 
  private:
-  struct Score {
-    double efficiency = 0;
-    double strain = 0;
-  };
-  struct Layout {
-    Nodes nodes;
-    Score score;
-  };
-
-  [[nodiscard]] bool done() const { return best_.score.efficiency >= ideal_ * (1 - kSpeedTie); }
-
-  Score score(const Nodes& nodes) {
-    members_.resize(nodes.size());
-    for (std::size_t i = 0; i < nodes.size(); ++i) members_[i].node = nodes[i];
-    vacancy_.site.network.profile(plan_, members_, profile_);
-    return {vacancy_.load.efficiency(profile_), profile_.strain};
-  }
-
-  // Whether a shared uplink slows the layout scored last.
-  [[nodiscard]] bool is_contended() const {
-    for (int part = 0; part < count_of(profile_.parts); ++part) {
-      const auto& own = profile_.parts[part];
-      if (vacancy_.load.exposed_seconds(profile_, part) > own.seconds * own.exposed) return true;
-    }
-    return false;
-  }
+  [[nodiscard]] bool done() const { return scorer_.is_ideal(best_); }
 
   // Layouts come in order of the domains that they span, so a tie goes to the earlier one.
   void consider(Nodes nodes) {
     if (nodes.empty()) return;
-    const Score scored = score(nodes);
-    if (scored.efficiency > best_.score.efficiency * (1 + kSpeedTie)) {
-      best_ = {std::move(nodes), scored};
-    }
+    Layout layout = scorer_.scored(std::move(nodes));
+    if (layout.beats(best_)) best_ = std::move(layout);
   }
 
   [[nodiscard]] bool can_transpose() const {
@@ -170,8 +137,8 @@ class LayoutSearch {
     const Site& site = vacancy_.site;
     const DomainTree& tree = *question_.bounds.tree;
     double fullest = 0;
-    score(best_.nodes);
-    for (const auto& flow : profile_.flows) {
+    scorer_.score(best_);
+    for (const auto& flow : scorer_.profile().flows) {
       fullest = std::max(fullest, vacancy_.load.fullness(flow.uplink));
     }
     if (fullest == 0 || done()) return;
@@ -198,84 +165,13 @@ class LayoutSearch {
     consider(nodes);
   }
 
-  // Free nodes that the gang could move to: a few from each lowest domain, the nearest first.
-  Nodes spare_nodes(const Nodes& used) {
-    const DomainTree& tree = *question_.bounds.tree;
-    const std::vector<int>& free = picker(tree).counts.back();
-    const int highest = std::max(question_.bounds.widest, question_.bounds.scope.depth);
-    Nodes spare;
-    std::vector<int> seen;
-    for (int depth = tree.node_depth() - 1; depth >= highest; --depth) {
-      for (const NodeId node : used) {
-        const IndexRange lowest = tree.below(tree.above(node, depth), tree.node_depth() - 1);
-        for (int domain = lowest.begin; domain < lowest.end; ++domain) {
-          if (count_of(spare) >= kMostSpareNodes || count_of(seen) > 8 * kMostSpareNodes)
-            return spare;
-          if (std::ranges::count(seen, domain) > 0) continue;
-          seen.push_back(domain);
-          const IndexRange positions = tree.children({tree.node_depth() - 1, domain});
-          for (int at = positions.begin; at < positions.end; ++at) {
-            if (free[at] <= std::ranges::count(used, tree.node_at(at))) continue;
-            spare.push_back(tree.node_at(at));
-            if (part_.shape->most_per_node == 1) break;
-          }
-        }
-      }
-    }
-    return spare;
-  }
-
-  // Takes any single move or swap that helps. The slowest group sets the speed, so a step that
-  // helps only the others still counts; the walk is kept only if it ends faster.
-  void climb() {
-    Layout at = best_;
-    int steps = 0;
-    const auto helps = [&] {
-      ++steps;
-      const Score scored = score(at.nodes);
-      const double gain = scored.efficiency - at.score.efficiency;
-      if (gain < -1e-12 || (gain < 1e-12 && scored.strain > at.score.strain - 1e-12)) return false;
-      at.score = scored;
-      return true;
-    };
-    const Topology& topology = vacancy_.site.topology;
-    const auto alike = [&](NodeId a, NodeId b) {
-      const auto& island = topology.nvlink().domain_of;
-      return topology.common_tier(a, b) == 0 &&
-             (island[a] == island[b] ||
-              (part_.shape->most_per_node == 1 && vacancy_.site.trees.by_nvlink().empty()));
-    };
-    const auto step = [&] {
-      const auto exchange = [&](NodeId& a, NodeId& b) {
-        if (alike(a, b) || steps > kMostClimbingSteps) return false;
-        std::swap(a, b);
-        if (helps()) return true;
-        std::swap(a, b);
-        return false;
-      };
-      Nodes spare = spare_nodes(at.nodes);
-      for (std::size_t i = 0; i < at.nodes.size(); ++i) {
-        for (std::size_t j = 0; j < i; ++j) {
-          if (exchange(at.nodes[i], at.nodes[j])) return true;
-        }
-        for (NodeId& node : spare) {
-          if (exchange(at.nodes[i], node)) return true;
-        }
-      }
-      return false;
-    };
-    while (!done() && step()) consider(at.nodes);
-  }
-
   Vacancy& vacancy_;
   const LayoutQuestion& question_;
   const StepPlan& plan_;
   const Part& part_;
   int run_;  // members for each value of the slowest axis
-  double ideal_ = 1;
+  LayoutScorer scorer_;
   Layout best_;
-  std::vector<Member> members_;
-  StepProfile profile_;
 };
 
 }  // namespace

@@ -16,7 +16,7 @@ struct LayoutQuestion {
 
 // Starts from the nodes in the fewest domains, and returns the fastest nodes and rank order that it
 // finds. It tries layouts that keep each kind of group inside a domain, and for a small gang then
-// moves and swaps single members. Stops as soon as one has speed 1.
+// refines them. Stops as soon as one has speed 1.
 Nodes fastest_layout(Vacancy& vacancy, const LayoutQuestion& question, Nodes fewest);
 
 }  // namespace wattle

@@ -21,6 +21,7 @@ class Placer {
   [[nodiscard]] Ledger& ledger() { return now_.vacancy.ledger; }
   [[nodiscard]] const Ledger& ledger() const { return now_.vacancy.ledger; }
   [[nodiscard]] UplinkLoad& uplinks() { return now_.vacancy.load; }
+  [[nodiscard]] const DemandMix& mix() const { return now_.vacancy.mix; }
   [[nodiscard]] Storage& storage() { return storage_; }
 
   // Works out the ways to run a valid demand here, and how fast the best of them is.

@@ -83,15 +83,18 @@ int SacctRecords::column(std::string_view name) const {
   return found == columns_.end() ? -1 : static_cast<int>(found - columns_.begin());
 }
 
-// Surplus cells can only have come from a column that users write.
-void SacctRecords::merge_free_text(Cells& cells) const {
+// Surplus cells come from a column that users write, or are a delimiter at the end of the row.
+void SacctRecords::drop_surplus(Cells& cells) const {
   for (const auto* name : {"submitline", "jobname", "comment"}) {
-    if (column(name) < 0) continue;
+    if (column(name) < 0 || quoted_) continue;
     const auto first = cells.begin() + column(name);
     const auto last = first + (count_of(cells) - count_of(columns_));
     cells.erase(first + 1, last + 1);
     return;
   }
+  if (std::all_of(cells.begin() + count_of(columns_), cells.end(),
+                  [](std::string_view cell) { return cell.empty(); }))
+    return;
   throw InputError(fmt::format("{} fields, but the header has {}", cells.size(), columns_.size()),
                    "run sacct again with a --delimiter that no value holds");
 }
@@ -123,9 +126,7 @@ void SacctRecords::for_each(const std::function<void(const Cells&, const Locatio
       continue;
     }
     located(where, "", [&] {
-      while (cells.size() > columns_.size() && cells.back().empty() && column("submitline") < 0)
-        cells.pop_back();
-      if (cells.size() > columns_.size()) merge_free_text(cells);
+      if (cells.size() > columns_.size()) drop_surplus(cells);
       cells.resize(columns_.size());
       std::ranges::transform(cells, cells.begin(), trim);
       if (key_form(cells[0]) != columns_[0]) visit(cells, where);

@@ -27,7 +27,7 @@ class SacctRecords {
   void for_each(const std::function<void(const Cells&, const Location&)>& visit) const;
 
  private:
-  void merge_free_text(Cells& cells) const;
+  void drop_surplus(Cells& cells) const;
 
   const TextFile* file_ = nullptr;
   std::string_view body_;

@@ -1,0 +1,63 @@
+#pragma once
+
+#include "placement/node_picker.h"
+#include "placement/placement.h"
+#include "placement/request.h"
+#include "placement/vacancy.h"
+
+namespace wattle {
+
+// A gang's nodes in rank order, and how well its step runs on them.
+struct Layout {
+  Nodes nodes;
+  double efficiency = 0;
+  double strain = 0;
+
+  [[nodiscard]] bool beats(const Layout& other) const {
+    return efficiency > other.efficiency * (1 + kSpeedTie);
+  }
+};
+
+class LayoutScorer {
+ public:
+  // All three must outlive it.
+  LayoutScorer(Vacancy& vacancy, const Request& request, const StepPlan& plan)
+      : vacancy_(vacancy), request_(request), plan_(plan) {}
+
+  void score(Layout& layout) {
+    members_.resize(layout.nodes.size());
+    for (std::size_t i = 0; i < members_.size(); ++i) members_[i].node = layout.nodes[i];
+    vacancy_.site.network.profile(plan_, members_, profile_);
+    layout.efficiency = vacancy_.load.efficiency(profile_);
+    layout.strain = profile_.strain;
+  }
+  Layout scored(Nodes nodes) {
+    Layout layout{std::move(nodes)};
+    score(layout);
+    return layout;
+  }
+  [[nodiscard]] bool is_ideal(const Layout& layout) const {
+    const NodeTypeId type = vacancy_.site.cluster.nodes[layout.nodes.front()].type;
+    return layout.efficiency >= request_.ideal[type] * (1 - kSpeedTie);
+  }
+
+  // Of the layout scored last.
+  [[nodiscard]] const StepProfile& profile() const { return profile_; }
+  // Whether an uplink slows that layout.
+  [[nodiscard]] bool is_contended() const {
+    for (int part = 0; part < count_of(profile_.parts); ++part) {
+      const auto& own = profile_.parts[part];
+      if (vacancy_.load.exposed_seconds(profile_, part) > own.seconds * own.exposed) return true;
+    }
+    return false;
+  }
+
+ private:
+  Vacancy& vacancy_;
+  const Request& request_;
+  const StepPlan& plan_;
+  std::vector<Member> members_;
+  StepProfile profile_;
+};
+
+}  // namespace wattle
