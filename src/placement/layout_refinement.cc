@@ -17,7 +17,8 @@ class Refinement {
       : site_(vacancy.site),
         scorer_(scorer),
         best_(std::move(start)),
-        members_(count_of(best_.nodes)) {
+        members_(count_of(best_.nodes)),
+        block_(question.variant.plan.coupled_members) {
     const SharedShape& shape = question.variant.parts.front().shape;
     shares_nodes_ = shape->most_per_node > 1;
     for (const NodeId node : best_.nodes) start_.push_back(add_seat(node));
@@ -28,7 +29,7 @@ class Refinement {
   // One climb ends on a plateau when only a joint move would help, so others start elsewhere.
   Layout run() {
     climb(start_);
-    for (const int most : {members_, (members_ + 1) / 2, 1}) {
+    for (const int most : {members_, (members_ + 1) / 2, block_, 1}) {
       for (int kind = 0; kind < count_of(seats_) && !finished(); ++kind)
         climb(gathered_around(kind, most));
     }
@@ -95,8 +96,11 @@ class Refinement {
     std::ranges::stable_sort(
         nearest, {}, [&](int kind) { return distance(seats_[centre][0], seats_[kind][0]); });
     Kinds kinds;
-    for (const int kind : nearest)
-      kinds.insert(kinds.end(), std::min(count_of(seats_[kind]), most), kind);
+    for (const int kind : nearest) {
+      const int seats = std::min(count_of(seats_[kind]), most);
+      kinds.insert(kinds.end(), most == block_ && most < members_ ? seats / block_ * block_ : seats,
+                   kind);
+    }
     kinds.resize(count_of(kinds) < members_ ? 0 : members_);
     return kinds;
   }
@@ -146,6 +150,7 @@ class Refinement {
   LayoutScorer& scorer_;
   Layout best_;
   int members_;
+  int block_;  // members that tensor and expert groups tie together
   bool shares_nodes_ = false;
   std::vector<Nodes> seats_;  // by kind
   Kinds start_;

@@ -113,7 +113,7 @@ void Placer::observe(const Request& request) {
     // Variants with more nodes than the first are only fallbacks.
     if (variant.members() > request.variants.front().members()) break;
     for (const Part& part : variant.parts) {
-      now_.vacancy.mix.observe(part.shape, part.members, 1);
+      now_.vacancy.mix.observe(part.shape, part.members);
     }
   }
 }

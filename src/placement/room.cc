@@ -81,15 +81,18 @@ MilliGpus Room::free_gpus() const {
   return total;
 }
 
-int Room::capacity(const Resources& need, const NodeType& type, int most) const {
-  int count = most;
-  if (need.is_share()) {
-    int shares = idle_gpus() == 0 ? 0 : idle_gpus() * shares_fitting({}, need, type.gpu);
-    for (const SharedGpu& gpu : shared) shares += shares_fitting(gpu, need, type.gpu);
-    count = std::min(count, shares);
-  } else {
-    limit(count, idle_gpus(), need.whole_gpus());
+int Room::gpu_capacity(const Resources& need, const GpuModel& model, int most) const {
+  if (!need.is_share()) {
+    limit(most, idle_gpus(), need.whole_gpus());
+    return most;
   }
+  int shares = idle_gpus() == 0 ? 0 : idle_gpus() * shares_fitting({}, need, model);
+  for (const SharedGpu& gpu : shared) shares += shares_fitting(gpu, need, model);
+  return std::min(most, shares);
+}
+
+int Room::countable_capacity(const Resources& need, int most) const {
+  int count = most;
   limit(count, cpus, need.cpus);
   limit(count, memory, need.memory);
   for (const auto& [kind, amount] : need.extras) {

@@ -38,7 +38,12 @@ struct Room {
   [[nodiscard]] int idle_gpus() const { return std::max(std::popcount(idle) - foreign_gpus, 0); }
   [[nodiscard]] MilliGpus free_gpus() const;
   // How many members with this need fit at once, up to `most`.
-  [[nodiscard]] int capacity(const Resources& need, const NodeType& type, int most) const;
+  [[nodiscard]] int capacity(const Resources& need, const NodeType& type, int most) const {
+    return countable_capacity(need, gpu_capacity(need, type.gpu, most));
+  }
+  // Likewise by its GPUs alone, and by all else alone.
+  [[nodiscard]] int gpu_capacity(const Resources& need, const GpuModel& model, int most) const;
+  [[nodiscard]] int countable_capacity(const Resources& need, int most) const;
   // A member on the best-linked idle GPUs or, for a share, on the fullest GPU with room.
   // Requires that it fits.
   [[nodiscard]] Member seat(const Resources& need, const NodeType& type) const;
