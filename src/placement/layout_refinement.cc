@@ -29,7 +29,7 @@ class Refinement {
   // One climb ends on a plateau when only a joint move would help, so others start elsewhere.
   Layout run() {
     climb(start_);
-    for (const int most : {members_, (members_ + 1) / 2, block_, 1}) {
+    for (const int most : {members_, (members_ + 1) / 2, 1}) {
       for (int kind = 0; kind < count_of(seats_) && !finished(); ++kind)
         climb(gathered_around(kind, most));
     }
@@ -89,19 +89,31 @@ class Refinement {
     }
   }
 
+  [[nodiscard]] Kinds nearest_first(int centre) const {
+    Kinds kinds(seats_.size());
+    std::iota(kinds.begin(), kinds.end(), 0);
+    std::ranges::stable_sort(
+        kinds, {}, [&](int kind) { return distance(seats_[centre][0], seats_[kind][0]); });
+    return kinds;
+  }
+
   // Up to `most` seats of each kind, from the kinds nearest one. Empty if there are too few.
   [[nodiscard]] Kinds gathered_around(int centre, int most) const {
-    Kinds nearest(seats_.size());
-    std::iota(nearest.begin(), nearest.end(), 0);
-    std::ranges::stable_sort(
-        nearest, {}, [&](int kind) { return distance(seats_[centre][0], seats_[kind][0]); });
     Kinds kinds;
-    for (const int kind : nearest) {
-      const int seats = std::min(count_of(seats_[kind]), most);
-      kinds.insert(kinds.end(), most == block_ && most < members_ ? seats / block_ * block_ : seats,
-                   kind);
-    }
+    for (const int kind : nearest_first(centre))
+      kinds.insert(kinds.end(), std::min(count_of(seats_[kind]), most), kind);
     kinds.resize(count_of(kinds) < members_ ? 0 : members_);
+    return kinds;
+  }
+
+  // Moves the block that starts at `first` to the free seats nearest one kind.
+  [[nodiscard]] Kinds with_block_around(Kinds kinds, int first, int centre) const {
+    std::fill_n(kinds.begin() + first, block_, -1);
+    int next = first;
+    for (const int kind : nearest_first(centre)) {
+      auto free = count_of(seats_[kind]) - std::ranges::count(kinds, kind);
+      for (; free > 0 && next < first + block_; --free) kinds[next++] = kind;
+    }
     return kinds;
   }
 
@@ -124,24 +136,30 @@ class Refinement {
     if (kinds.empty() || std::ranges::count(visited_, kinds) > 0 || !score(kinds)) return;
     visited_.push_back(kinds);
     std::pair height(trial_.efficiency, -trial_.strain);
-    const auto step_to = [&](int i, int kind_of_i, int j, int kind_of_j) {
-      if (kinds[i] == kind_of_i || finished()) return false;
-      const std::pair old(kinds[i], kinds[j]);
-      kinds[j] = kind_of_j;
-      kinds[i] = kind_of_i;
-      if (score(kinds) && std::pair(trial_.efficiency, -trial_.strain - 1e-12) > height) {
+    bool moved = true;
+    Kinds next;
+    const auto try_next = [&] {
+      if (next != kinds && !finished() && score(next) &&
+          std::pair(trial_.efficiency, -trial_.strain - 1e-12) > height) {
         height = {trial_.efficiency, -trial_.strain};
-        return true;
+        kinds = next;
+        moved = true;
       }
-      std::tie(kinds[i], kinds[j]) = old;
-      return false;
+      next = kinds;
     };
-    for (bool moved = true; moved;) {
-      moved = false;
+    for (next = kinds; std::exchange(moved, false);) {
       for (int i = 0; i < members_; ++i) {
-        for (int j = 0; j < i; ++j) moved = step_to(i, kinds[j], j, kinds[i]) || moved;
-        for (int kind = 0; kind < count_of(seats_); ++kind)
-          moved = step_to(i, kind, i, kind) || moved;
+        for (int j = 0; j < i; ++j) {
+          std::swap(next[i], next[j]);
+          try_next();
+        }
+        const bool starts_block = block_ > 1 && i % block_ == 0 && i + block_ <= members_;
+        for (int kind = 0; kind < count_of(seats_); ++kind) {
+          next[i] = kind;
+          try_next();
+          if (starts_block) next = with_block_around(kinds, i, kind);
+          try_next();
+        }
       }
     }
   }
