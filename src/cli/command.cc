@@ -1,8 +1,10 @@
 #include "cli/command.h"
 
+#include "base/text.h"
 #include "discovery/node_survey.h"
 #include "files/cluster_file.h"
 #include "io/console.h"
+#include "scheduler/policy.h"
 
 namespace wattle {
 
@@ -20,6 +22,10 @@ Option output_option() {
 }
 
 Option cluster_option() { return {"--cluster", "FILE", "The cluster file", true}; }
+
+Option policy_option() {
+  return {"--policy", "POLICY", "A policy file, or one of " + join(preset_names())};
+}
 
 Option layout_option() {
   return {"--layout", "FILE", "The inside of the nodes: nvidia-smi topo -m, NCCL XML or hwloc XML"};

@@ -59,6 +59,7 @@ struct Command {
 Option json_option();
 Option output_option();
 Option cluster_option();
+Option policy_option();
 Option layout_option();
 void apply_layout_option(const Arguments& arguments, Cluster& cluster, Warnings& warnings);
 std::shared_ptr<const Cluster> load_cluster(const std::string& path);
@@ -73,9 +74,11 @@ Command discover_command();
 Command generate_cluster_command();
 Command generate_trace_command();
 Command place_command();
+Command queue_command();
 Command serve_command();
 Command show_command();
 Command simulate_command();
+Command why_command();
 
 // Parses the command line and runs it. Returns the exit status.
 int run(int argc, const char* const* argv);

@@ -1,6 +1,5 @@
 #include <filesystem>
 
-#include "base/text.h"
 #include "cli/replay_inputs.h"
 #include "io/console.h"
 
@@ -38,9 +37,8 @@ Command compare_command() {
       "compare", "Replay a trace under several policies, side by side",
       "wattle compare --cluster cluster.yaml --trace jobs.csv --policy wattle --policy fifo",
       replay_options(), compare};
-  command.options.push_back({"--policy", "POLICY",
-                             "One of " + join(preset_names()) + " (default: wattle and fifo)",
-                             false, true});
+  command.options.push_back(
+      {"--policy", "POLICY", policy_option().help + " (default: wattle and fifo)", false, true});
   command.options.push_back(
       {"--schedule", "FILE", "Write each policy's runs: runs.csv gives runs.fifo.csv"});
   return command;

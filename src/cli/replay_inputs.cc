@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "files/policy_file.h"
 #include "io/console.h"
+#include "traces/outage_file.h"
 #include "traces/schedule_file.h"
 #include "traces/trace_file.h"
 
@@ -16,6 +17,22 @@ double parse_model_error(std::string_view text) {
   return negative ? -share : share;
 }
 
+std::vector<Outage> seeded_failures(const Arguments& arguments, const Cluster& cluster,
+                                    const Trace& trace) {
+  Duration repair = std::chrono::hours(4);
+  int seed = 1;
+  arguments.read("--repair-time", repair, parse_duration);
+  arguments.read_integer("--seed", seed, 0, std::numeric_limits<int>::max());
+  Time horizon{};
+  for (const TraceJob& job : trace) horizon = std::max(horizon, job.submit + job.duration);
+  std::vector<Outage> failures;
+  arguments.read("--fail-every", failures, [&](std::string_view text) {
+    return random_failures(cluster, std::max(parse_duration(text), Duration(1)), repair, horizon,
+                           seed);
+  });
+  return failures;
+}
+
 }  // namespace
 
 std::vector<Option> replay_options() {
@@ -27,6 +44,11 @@ std::vector<Option> replay_options() {
       {"--no-slowdown", "", "Run every job for exactly its recorded duration"},
       {"--no-queue", "", "Start a job that fits when it arrives, and reject one that does not"},
       {"--model-error", "SHARE", "Have the scheduler misjudge the links by this much: 30% or -30%"},
+      {"--outages", "FILE",
+       "Failures, drains and maintenance: a CSV of event,nodes,start,duration"},
+      {"--fail-every", "TIME", "Fail each node at random, this long apart on average"},
+      {"--repair-time", "TIME", "How long such a node stays down (default: 4h)"},
+      {"--seed", "N", "For those failures (default: 1)"},
       json_option()};
 }
 
@@ -39,12 +61,27 @@ ReplayInputs::ReplayInputs(const Arguments& arguments)
   trace_ = read_trace(read_text_file(arguments.text("--trace")),
                       join(arguments.all("--columns"), ","), warnings);
   warn(warnings);
+  if (arguments.has("--outages"))
+    options_.outages = read_outages(read_text_file(arguments.text("--outages")), cluster_.get());
+  std::ranges::move(seeded_failures(arguments, *cluster_, trace_),
+                    std::back_inserter(options_.outages));
 }
 
 Policy ReplayInputs::policy(const std::string& name) const {
-  Policy result = load_policy(name);
+  Warnings warnings;
+  Policy result = load_policy(name, warnings);
+  warn(warnings);
+  located({name}, "", [&] { check_policy_nodes(result, *cluster_); });
   result.queueing = queueing_;
   return result;
+}
+
+Outcome ReplayInputs::inspect(const Policy& policy, Time at,
+                              std::function<void(const Waiter&)> inspect) const {
+  ReplayOptions options = options_;
+  options.inspect_at = at;
+  options.inspect = std::move(inspect);
+  return replay(cluster_, trace_, policy, options);
 }
 
 ReplayResult ReplayInputs::run(const Policy& policy, const std::string& schedule_path) const {

@@ -14,6 +14,10 @@ class ReplayInputs {
   // Reads the files that the options name.
   explicit ReplayInputs(const Arguments& arguments);
 
+  [[nodiscard]] const Trace& trace() const { return trace_; }
+  // Replays, and shows `inspect` each job that waits at that moment.
+  [[nodiscard]] Outcome inspect(const Policy& policy, Time at,
+                                std::function<void(const Waiter&)> inspect) const;
   // A preset or a policy file, with the options that change it.
   [[nodiscard]] Policy policy(const std::string& name) const;
   // Writes the runs to `schedule_path` unless that is empty.

@@ -19,7 +19,9 @@ std::vector<Command> commands() {
       {"generate", "Make up a cluster or a workload", "wattle generate cluster nvl72 --nodes 72"},
       generate_cluster_command(),
       generate_trace_command(),
-      serve_command()};
+      serve_command(),
+      queue_command(),
+      why_command()};
 }
 
 struct Registered {

@@ -1,10 +1,10 @@
-#include "base/text.h"
 #include "cli/command.h"
 #include "clients/kubeconfig.h"
 #include "files/policy_file.h"
 #include "io/console.h"
 #include "io/signals.h"
 #include "server/routes.h"
+#include "traces/outage_file.h"
 
 namespace wattle {
 namespace {
@@ -26,9 +26,17 @@ std::unique_ptr<HttpServer> listen(const Arguments& arguments, KubeLoop& loop) {
 }
 
 int serve(const Arguments& arguments) {
+  Warnings warnings;
   KubeLoop loop(read_kubeconfig(arguments.text("--kubeconfig")),
                 arguments.has("--cluster") ? load_cluster(arguments.text("--cluster")) : nullptr,
-                load_policy(arguments.text("--policy", "wattle")));
+                load_policy(arguments.text("--policy", "wattle"), warnings));
+  warn(warnings);
+  if (arguments.has("--outages")) {
+    for (const Outage& outage :
+         read_outages(read_text_file(arguments.text("--outages")), nullptr)) {
+      loop.plan_maintenance({outage.nodes, outage.start, outage.end});
+    }
+  }
   stop_gently_on_signal();
   const auto server = listen(arguments, loop);
   loop.run(stop_requested);
@@ -44,7 +52,8 @@ Command serve_command() {
       "wattle serve --kubeconfig ~/.kube/config",
       {{"--kubeconfig", "FILE", "The API server and credentials", true},
        {"--cluster", "FILE", "Take the wiring from this file, not from node labels"},
-       {"--policy", "POLICY", "One of " + join(preset_names()) + " (default: wattle)"},
+       policy_option(),
+       {"--outages", "FILE", "Maintenance to plan around: a CSV of event,nodes,start,duration"},
        {"--listen", "ADDRESS",
         std::string("For /healthz, /metrics and the queue (default: ") + kDefaultAddress + ")"}},
       serve};

@@ -1,4 +1,4 @@
-#include "base/text.h"
+
 #include "cli/replay_inputs.h"
 #include "io/console.h"
 
@@ -22,8 +22,7 @@ Command simulate_command() {
   Command command{"simulate", "Replay a trace of jobs on a cluster",
                   "wattle simulate --cluster cluster.yaml --trace jobs.csv --schedule runs.csv",
                   replay_options(), simulate};
-  command.options.push_back(
-      {"--policy", "POLICY", "One of " + join(preset_names()) + " (default: wattle)"});
+  command.options.push_back(policy_option());
   command.options.push_back({"--schedule", "FILE", "Write a CSV row for each node of each run"});
   return command;
 }

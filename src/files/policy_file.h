@@ -2,11 +2,18 @@
 
 #include <string>
 
+#include "io/file.h"
 #include "scheduler/policy.h"
 
 namespace wattle {
 
-// The preset of that name. Throws InputError.
-Policy load_policy(const std::string& name);
+// As docs/queues.md describes. Throws InputError.
+Policy read_policy(const TextFile& file, Warnings& warnings);
+
+// The preset of that name, or else the file. Throws InputError.
+Policy load_policy(const std::string& name, Warnings& warnings);
+
+// Throws InputError if a queue names a node that the cluster does not have.
+void check_policy_nodes(const Policy& policy, const Cluster& cluster);
 
 }  // namespace wattle

@@ -63,6 +63,17 @@ std::string unchecked_constraint(const Value& spec) {
   return spec["resourceClaims"].items().empty() ? "" : "a resource claim";
 }
 
+// A report that cannot be read is no report, and the job's interval then stands in for it.
+std::optional<Time> read_last_checkpoint(const Labels& settings) {
+  const auto stated = settings.find("last_checkpoint");
+  try {
+    if (stated != settings.end()) return parse_timestamp(stated->second);
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+  return std::nullopt;
+}
+
 std::vector<int> read_rank(const Value& metadata) {
   std::vector<int> rank;
   for (const auto* key :
@@ -121,6 +132,7 @@ KubePod read_pod(const Value& object) {
     if (!annotation.key().starts_with(kPrefix)) continue;
     pod.settings[key_form(annotation.key().substr(kPrefix.size()))] = trim(annotation.text());
   }
+  pod.checkpointed = read_last_checkpoint(pod.settings);
   pod.rules = read_rules(spec);
   pod.unchecked = unchecked_constraint(spec);
   pod.version.text = metadata["resourceVersion"].text();

@@ -2,6 +2,7 @@
 
 #include <compare>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -64,6 +65,7 @@ struct KubePod {
   bool gated = false;
   int priority = 0;
   Time created{};
+  std::optional<Time> checkpointed;
   std::vector<int> rank;  // the indexes that order it in its gang
   Labels settings;        // its wattle.dev/ annotations, without that prefix
   NodeRules rules;

@@ -8,6 +8,10 @@ void PodBook::update(KubePod pod) {
   Pod& entry = pods_[pod.uid];
   entry.spec.version = pod.version;
   if (entry.spec == pod) return;
+  if (pod.checkpointed && pod.checkpointed != entry.spec.checkpointed && entry.charge &&
+      entry.charge->member) {
+    departures_.emplace_back(Checkpointed{entry.charge->member->id, *pod.checkpointed});
+  }
   leave_gang(entry.spec);
   entry.spec = std::move(pod);
   if (entry.spec.ours) {
@@ -141,6 +145,19 @@ bool PodBook::awaits_binding(const std::string& uid, const std::string& node) co
 bool PodBook::is_pending(const std::string& uid) const {
   const auto found = pods_.find(uid);
   return found != pods_.end() && found->second.is_pending();
+}
+
+bool PodBook::holds_room(const std::string& uid) const {
+  const auto found = pods_.find(uid);
+  return found != pods_.end() && found->second.charge;
+}
+
+std::vector<const KubePod*> PodBook::pods_of(JobId job) const {
+  std::vector<const KubePod*> pods;
+  for (const std::string& uid : jobs_[job].uids) {
+    if (holds_room(uid)) pods.push_back(&pods_.at(uid).spec);
+  }
+  return pods;
 }
 
 std::vector<WaitingGang> PodBook::waiting() const {

@@ -43,6 +43,10 @@ class PodBook {
   [[nodiscard]] bool awaits_binding(const std::string& uid, const std::string& node) const;
   [[nodiscard]] bool is_pending(const std::string& uid) const;
 
+  [[nodiscard]] bool holds_room(const std::string& uid) const;
+  // Those of a started job that still hold their room.
+  [[nodiscard]] std::vector<const KubePod*> pods_of(JobId job) const;
+
   [[nodiscard]] const std::string& name_of(JobId job) const { return jobs_[job].gang; }
   [[nodiscard]] std::vector<WaitingGang> waiting() const;
   [[nodiscard]] int waiting_gangs() const { return count_of(waiting_gangs_); }

@@ -22,6 +22,17 @@ HttpRequest bind_request(const KubePod& pod, const std::string& node) {
                                   {"target", Value::map({{"kind", "Node"}, {"name", node}})}}))};
 }
 
+HttpRequest eviction_request(const KubePod& pod) {
+  const Value options = Value::map({{"preconditions", Value::map({{"uid", pod.uid}})}});
+  return {.method = "POST",
+          .path = path_of(pod, "eviction"),
+          .body = to_json(
+              Value::map({{"apiVersion", "policy/v1"},
+                          {"kind", "Eviction"},
+                          {"metadata", Value::map({{"name", pod.name}, {"namespace", pod.space}})},
+                          {"deleteOptions", options}}))};
+}
+
 HttpRequest waiting_request(const KubePod& pod, const std::string& code,
                             const std::string& reason) {
   Value conditions = Value::list();

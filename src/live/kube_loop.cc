@@ -13,19 +13,26 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr int kBindingsAtOnce = 64;
+constexpr int kActionsAtOnce = 64;
 constexpr int kConditionsAtOnce = 4;
 // Reasons change with every job that comes or goes, and each change is a write to the API server.
 constexpr int kGangsExplainedAtOnce = 100;
 constexpr int kConditionsInRound = 200;
 constexpr auto kBetweenRounds = 2s;
 
+// A pod cannot be moved or resized: its owner makes a new one, which is a new job here.
+Policy for_pods(Policy policy) {
+  policy.resizing = false;
+  policy.preemption.defragment = false;
+  return policy;
+}
+
 }  // namespace
 
 KubeLoop::KubeLoop(HttpEndpoint server, std::shared_ptr<const Cluster> described, Policy policy)
     : http_(std::move(server)),
       nodes_(std::move(described)),
-      scheduler_(std::make_shared<const Cluster>(), std::move(policy)),
+      scheduler_(std::make_shared<const Cluster>(), for_pods(std::move(policy))),
       node_watch_(http_, "nodes",
                   {[this](const Value& node) {
                      nodes_.update(node["metadata"]["uid"].text(), read_node(node));
@@ -34,8 +41,12 @@ KubeLoop::KubeLoop(HttpEndpoint server, std::shared_ptr<const Cluster> described
       pod_watch_(http_, "pods",
                  {[this](const Value& pod) { pods_.update(read_pod(pod)); },
                   [this](const std::string& uid) { pods_.remove(uid); }}),
-      bindings_(http_, kBindingsAtOnce),
+      actions_(http_, kActionsAtOnce),
       conditions_(http_, kConditionsAtOnce) {}
+
+void KubeLoop::plan_maintenance(MaintenancePlanned window) {
+  scheduler_.apply(wall_time(), std::move(window));
+}
 
 void KubeLoop::run(const std::function<bool()>& stop) {
   while (!stop()) {
@@ -46,13 +57,13 @@ void KubeLoop::run(const std::function<bool()>& stop) {
       publish_reasons();
     }
     run_tasks();
-    bindings_.tick();
+    actions_.tick();
     conditions_.tick();
     http_.poll(250ms);
   }
   // Stopping between two bindings would leave half a gang.
-  for (const Time deadline = wall_time() + 20s; bindings_.is_busy() && wall_time() < deadline;) {
-    bindings_.tick();
+  for (const Time deadline = wall_time() + 20s; actions_.is_busy() && wall_time() < deadline;) {
+    actions_.tick();
     http_.poll(100ms);
   }
 }
@@ -60,7 +71,9 @@ void KubeLoop::run(const std::function<bool()>& stop) {
 void KubeLoop::decide() {
   const Time now = wall_time();
   do {
-    for (Event& event : pods_.flush()) scheduler_.apply(now, std::move(event));
+    std::vector<Event> events = pods_.flush();
+    if (events.empty() && announced_ && now < scheduler_.next_wake_up()) return;
+    for (Event& event : events) scheduler_.apply(now, std::move(event));
     if (!std::exchange(announced_, true)) {
       const Topology topology(nodes_.cluster());
       log_line(fmt::format("scheduling on {} with {}, in {}", counted(nodes_.present(), "node"),
@@ -78,19 +91,42 @@ void KubeLoop::carry_out(const Start& start) {
       "starting {} on {}, at a predicted speed of {:.2f}", quote(pods_.name_of(start.id)),
       compress_hostlist(nodes_.cluster().names_of(start.allocation.nodes())), start.speed));
   for (const Binding& binding : pods_.start(start)) {
-    bindings_.add({.what = "bind " + binding.pod->full_name(),
-                   .request = bind_request(*binding.pod, binding.node),
-                   .wanted = [this, uid = binding.pod->uid,
-                              node = binding.node] { return pods_.awaits_binding(uid, node); },
-                   .on_done = [this] { ++pods_bound_; }});
+    actions_.add({.what = "bind " + binding.pod->full_name(),
+                  .request = bind_request(*binding.pod, binding.node),
+                  .wanted = [this, uid = binding.pod->uid,
+                             node = binding.node] { return pods_.awaits_binding(uid, node); },
+                  .on_done = [this] { ++pods_bound_; }});
   }
 }
 
 // Nodes may yet come, so the pods go on waiting, and `publish_reasons` says why.
 void KubeLoop::carry_out(const Refuse& /*refusal*/) {}
 
+void KubeLoop::carry_out(const Preempt& preemption) { evict(preemption.id, preemption.reason); }
+
+void KubeLoop::carry_out(const Expire& expiry) {
+  evict(expiry.id, "it has reached its queue's run-time limit");
+}
+
+void KubeLoop::carry_out(const Resize& /*resize*/) { broken_invariant("pods are never resized"); }
+
+void KubeLoop::evict(JobId job, const std::string& reason) {
+  log_line(fmt::format("evicting {}: {}", quote(pods_.name_of(job)), reason));
+  for (const KubePod* pod : pods_.pods_of(job)) {
+    actions_.add({.what = "evict " + pod->full_name(),
+                  .request = eviction_request(*pod),
+                  .wanted = [this, uid = pod->uid, until = wall_time() + 10min] {
+                    return pods_.holds_room(uid) && wall_time() < until;
+                  }});
+  }
+}
+
+Explanation KubeLoop::explain(const WaitingGang& gang) {
+  return gang.job ? scheduler_.explain(*gang.job, wall_time()) : Explanation{gang.obstacle};
+}
+
 void KubeLoop::publish_reasons() {
-  if (wall_time() < next_reasons_ || conditions_.is_busy() || bindings_.is_busy()) return;
+  if (wall_time() < next_reasons_ || conditions_.is_busy() || actions_.is_busy()) return;
   next_reasons_ = wall_time() + kBetweenRounds;
   int explained = 0;
   int written = 0;
@@ -98,13 +134,17 @@ void KubeLoop::publish_reasons() {
   const std::string after = std::exchange(last_explained_, "");
   for (const WaitingGang& gang : pods_.waiting()) {
     if (gang.name <= after) continue;
-    const std::string reason = gang.job ? scheduler_.why_waiting(*gang.job) : gang.obstacle;
+    const Explanation why = explain(gang);
+    const std::string& reason = why.reason;
+    // Autoscalers buy nodes on "Unschedulable".
+    const std::string code = !gang.job        ? gang.obstacle_code
+                             : why.lacks_room ? "Unschedulable"
+                                              : "Queued";
     for (const KubePod* pod : gang.pods) {
       if (pod->version.stated_reason == reason) continue;
       ++written;
       conditions_.add({.what = "say why " + pod->full_name() + " waits",
-                       .request = waiting_request(
-                           *pod, gang.job ? "Unschedulable" : gang.obstacle_code, reason),
+                       .request = waiting_request(*pod, code, reason),
                        .wanted = [this, uid = pod->uid] { return pods_.is_pending(uid); }});
     }
     if (++explained == kGangsExplainedAtOnce || written >= kConditionsInRound) {
@@ -140,15 +180,16 @@ std::vector<WaitingJob> KubeLoop::waiting_jobs(
     const std::function<bool(const std::string&)>& wanted, int most) {
   std::vector<WaitingJob> jobs;
   for (const WaitingGang& gang : pods_.waiting()) {
-    WaitingJob job{.name = gang.name, .reason = gang.obstacle};
+    WaitingJob job{.name = gang.name};
     for (const KubePod* pod : gang.pods) job.pods.push_back(pod->full_name());
     if (count_of(jobs) == most || !(wanted(job.name) || std::ranges::any_of(job.pods, wanted)))
       continue;
     std::ranges::sort(job.pods, NaturalOrder());
-    if (gang.job) {
-      job.queue = scheduler_.queue_of(*gang.job);
-      job.reason = scheduler_.why_waiting(*gang.job);
-    }
+    if (gang.job) job.queue = scheduler_.queue_of(*gang.job);
+    const Explanation why = explain(gang);
+    job.reason = why.reason;
+    if (why.estimated_start < kNever)
+      job.starts_in = std::max(why.estimated_start - wall_time(), Duration::zero());
     jobs.push_back(std::move(job));
   }
   return jobs;

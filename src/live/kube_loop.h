@@ -10,6 +10,7 @@
 #include "kubernetes/pod_book.h"
 #include "live/status.h"
 #include "scheduler/scheduler.h"
+#include "scheduler/waiting_job.h"
 
 namespace wattle {
 
@@ -19,6 +20,7 @@ class KubeLoop {
   // `described` is the cluster file, or null to read the wiring from labels.
   KubeLoop(HttpEndpoint server, std::shared_ptr<const Cluster> described, Policy policy);
 
+  void plan_maintenance(MaintenancePlanned window);
   // Until `stop` says so, and then until the bindings under way are done. Throws ServiceError if
   // the API server cannot be used at the start.
   void run(const std::function<bool()>& stop);
@@ -34,6 +36,11 @@ class KubeLoop {
   void decide();
   void carry_out(const Start& start);
   void carry_out(const Refuse& refusal);
+  void carry_out(const Preempt& preemption);
+  void carry_out(const Expire& expiry);
+  static void carry_out(const Resize& resize);
+  void evict(JobId job, const std::string& reason);
+  Explanation explain(const WaitingGang& gang);
   void publish_reasons();
   void run_tasks();
 
@@ -43,7 +50,7 @@ class KubeLoop {
   Scheduler scheduler_;
   KubeWatch node_watch_;
   KubeWatch pod_watch_;
-  KubeWriter bindings_;
+  KubeWriter actions_;  // bindings and evictions
   KubeWriter conditions_;
   std::int64_t pods_bound_ = 0;
   bool announced_ = false;

@@ -1,10 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
-#include <vector>
-
-#include "base/units.h"
 
 namespace wattle {
 
@@ -15,13 +11,6 @@ struct Status {
   int running_jobs = 0;
   int waiting_jobs = 0;
   std::int64_t pods_bound = 0;
-};
-
-struct WaitingJob {
-  std::string name;
-  std::string queue;
-  std::vector<std::string> pods;
-  std::string reason;
 };
 
 }  // namespace wattle

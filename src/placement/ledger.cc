@@ -2,7 +2,7 @@
 
 namespace wattle {
 
-Ledger::Ledger(const Cluster& cluster) : cluster_(cluster) {
+Ledger::Ledger(const Cluster& cluster) : cluster_(cluster), free_(cluster.gpus() * kMilli) {
   for (const NodeId node : cluster.nodes.ids()) rooms_.add(Room::empty(cluster.type_of(node)));
 }
 
@@ -12,7 +12,9 @@ void Ledger::change(NodeId node, Change apply) {
   const int installed = cluster_.type_of(node).gpus;
   const auto stranded = [&] { return room.idle_gpus() == installed ? 0 : room.free_gpus(); };
   stranded_ -= stranded();
+  free_ -= room.free_gpus();
   apply(room);
+  free_ += room.free_gpus();
   stranded_ += stranded();
 
   // An index that is more changes behind than there are nodes reads them all instead.

@@ -22,6 +22,7 @@ class Ledger {
 
   [[nodiscard]] const Cluster& cluster() const { return cluster_; }
   [[nodiscard]] const Room& room(NodeId node) const { return rooms_[node]; }
+  [[nodiscard]] MilliGpus free_gpus() const { return free_; }
   // Free GPUs on nodes that are partly in use.
   [[nodiscard]] MilliGpus stranded_gpus() const { return stranded_; }
 
@@ -52,6 +53,7 @@ class Ledger {
   IdVector<NodeId, Room> rooms_;
   std::vector<NodeId> journal_;
   std::int64_t forgotten_ = 0;
+  MilliGpus free_ = 0;
   MilliGpus stranded_ = 0;
 };
 

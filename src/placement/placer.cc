@@ -169,6 +169,7 @@ bool Placer::is_better(const Placement& a, const Placement& b) const {
 }
 
 std::optional<Placement> Placer::place(const Request& request, const PlacementQuery& query) {
+  if (ledger().free_gpus() < request.demand->total_gpus()) return std::nullopt;
   const bool compares = query.rule == PlacementRule::kFastest && !query.any;
   std::optional<Placement> best;
   const auto consider = [&](const Variant& variant) {

@@ -23,30 +23,31 @@ constexpr auto kSizes = std::to_array<SizeClass>({{0, "0"},
 class Sample {
  public:
   void add(const TraceJob& job, const JobOutcome& outcome) {
+    late_ += outcome.was_late ? 1 : 0;
     waits_.push_back(to_seconds(outcome.first_start - job.submit));
     completions_.push_back(to_seconds(outcome.end - job.submit));
   }
   [[nodiscard]] bool empty() const { return waits_.empty(); }
   JobStatistics take(std::string_view name) {
     const int count = count_of(waits_);
-    return {std::string(name), count, summarize(std::move(waits_)),
+    return {std::string(name), count, late_, summarize(std::move(waits_)),
             summarize(std::move(completions_))};
   }
 
  private:
+  int late_ = 0;
   std::vector<double> waits_;
   std::vector<double> completions_;
 };
 
-void summarize_gangs(const Trace& trace, const Outcome& outcome, Summary& summary) {
-  for (std::size_t i = 0; i < trace.size(); ++i) {
-    const JobOutcome& job = outcome.jobs[i];
+void summarize_gangs(const Outcome& outcome, Summary& summary) {
+  for (const JobOutcome& job : outcome.jobs) {
     if (!job.completed() || job.nodes < 2) continue;
     ++summary.gangs;
     summary.leaves_spanned += job.leaves;
     summary.spines_spanned += job.spines;
     summary.gang_speed +=
-        job.running.count() == 0 ? 1 : ratio(trace[i].duration.count(), job.running.count());
+        job.running.count() == 0 ? 1 : ratio(job.worked.count(), job.running.count());
   }
   for (double* sum : {&summary.leaves_spanned, &summary.spines_spanned, &summary.gang_speed}) {
     *sum /= std::max(summary.gangs, 1);
@@ -75,8 +76,8 @@ Summary summarize(const Trace& trace, const Outcome& outcome) {
                   .utilization = outcome.allocated_gpus / installed,
                   .effective_gpus = outcome.effective_gpus,
                   .fragmentation = outcome.stranded_gpus / installed,
-                  .preemptions = outcome.preemptions};
-  summary.rejected = summary.jobs - summary.all.completed;
+                  .disruptions = outcome.disruptions};
+  summary.rejected = summary.jobs - summary.all.completed - outcome.disruptions.expired;
   for (std::size_t i = 0; i < by_queue.size(); ++i) {
     if (!by_queue[i].empty()) summary.by_queue.push_back(by_queue[i].take(outcome.queues[i]));
   }
@@ -84,7 +85,7 @@ Summary summarize(const Trace& trace, const Outcome& outcome) {
   for (std::size_t i = 0; i < by_size.size(); ++i) {
     if (!by_size[i].empty()) summary.by_size.push_back(by_size[i].take(kSizes.at(i).name));
   }
-  summarize_gangs(trace, outcome, summary);
+  summarize_gangs(outcome, summary);
   return summary;
 }
 

@@ -14,7 +14,10 @@ struct JobOutcome {
   Time first_start = kNever;
   Time end = kNever;  // stays so for a rejected job
   Duration running{};
-  int queue = 0;  // index into Outcome::queues
+  Duration worked{};      // the same, as time at speed 1
+  bool was_late = false;  // it waited longer than its queue's target
+  int queue = 0;          // index into Outcome::queues
+  int rejection = -1;     // index into Outcome::rejections
   // Of its last run.
   int nodes = 0;
   int leaves = 0;
@@ -29,6 +32,15 @@ struct Rejection {
   int jobs = 0;
 };
 
+struct Disruptions {
+  int preemptions = 0;
+  int resizes = 0;
+  int failures = 0;  // runs that lost a node
+  int expired = 0;   // jobs that their queue's run-time limit ended
+  double lost_gpu_seconds = 0;
+  double restart_gpu_seconds = 0;
+};
+
 // Means are over the window from the first submission to the last, or to the last end if all jobs
 // arrive at once.
 struct Outcome {
@@ -39,14 +51,14 @@ struct Outcome {
   double allocated_gpus = 0;
   double effective_gpus = 0;
   double stranded_gpus = 0;
-  int preemptions = 0;
-  Time last_end{};
+  Disruptions disruptions;
 };
 
 // Times in seconds, over the completed jobs of some kind.
 struct JobStatistics {
   std::string name;
   int completed = 0;
+  int late = 0;  // waited longer than their queue's target
   Distribution wait;
   Distribution completion;
 };
@@ -60,7 +72,7 @@ struct Summary {
   double utilization = 0;
   double effective_gpus = 0;
   double fragmentation = 0;  // the share of all GPUs that are free on partly used nodes
-  int preemptions = 0;
+  Disruptions disruptions;
   // Means over completed jobs of more than one node.
   int gangs = 0;
   double leaves_spanned = 0;

@@ -34,25 +34,27 @@ class Replay {
   Replay(const std::shared_ptr<const Cluster>& cluster, const Trace& trace, const Policy& policy,
          const ReplayOptions& options)
       : trace_(trace),
+        policy_(policy),
         options_(options),
-        one_at_a_time_(!policy.queueing),
         world_(cluster, options.slowdown),
         scheduler_(misjudged(cluster, options.model_error), policy),
         window_end_(trace.empty() || trace.back().submit == Time{} ? kNever : trace.back().submit),
-        outcome_{.jobs = std::vector<JobOutcome>(trace.size()), .installed_gpus = cluster->gpus()} {
+        outcome_{.jobs = std::vector<JobOutcome>(trace.size()), .installed_gpus = cluster->gpus()},
+        outages_on_(cluster->nodes.size()) {
+    plan_outages(*cluster);
   }
 
   Outcome run() {
     while (finished_ < count_of(trace_)) {
-      advance_to(std::min(next_arrival(), world_.next_end().first));
-      while (world_.next_end().first == now_) complete(world_.next_end().second);
-      while (next_arrival() == now_) {
-        submit();
-        if (one_at_a_time_) break;
+      const Time next = next_event();
+      if (next > options_.inspect_at && !std::exchange(inspected_, true)) inspect();
+      if (next == kNever) {
+        reject_the_stranded();
+        break;
       }
-      for (Decision& decision : scheduler_.decide(now_)) {
-        std::visit([this](auto& decided) { carry_out(decided); }, decision);
-      }
+      advance_to(next);
+      happen();
+      decide();
       world_.settle(now_);
     }
     const double window = to_seconds(std::min(window_end_, now_));
@@ -64,12 +66,50 @@ class Replay {
   }
 
  private:
+  struct Active {
+    int index = -1;  // in the trace; -1 if the id is free
+    bool running = false;
+    double gpu_seconds_left = 0;  // or plain seconds, for a job without GPUs
+    double size = 1;              // the GPUs of its present run, or 1 likewise
+    Duration pause{};             // at the start of its next or present run
+    Time must_leave = kNever;
+  };
+  struct NodeChange {
+    NodeId node;
+    int outages = 0;  // 1 as one begins, and -1 as it ends
+    bool stops_jobs = false;
+  };
+
+  static double size_of(const Demand& demand) {
+    return demand.total_gpus() == 0 ? 1 : from_milli(demand.total_gpus());
+  }
+
+  void plan_outages(const Cluster& cluster) {
+    if (options_.outages.empty()) return;
+    const auto ids = cluster.nodes_by_name();
+    for (const Outage& outage : options_.outages) {
+      if (outage.kind == Outage::kMaintenance)
+        scheduler_.apply({}, MaintenancePlanned{outage.nodes, outage.start, outage.end});
+      for (const std::string& name : outage.nodes) {
+        node_changes_.emplace(outage.start,
+                              NodeChange{ids.at(name), 1, outage.kind != Outage::kDrain});
+        if (outage.end < kNever) node_changes_.emplace(outage.end, NodeChange{ids.at(name), -1});
+      }
+    }
+  }
+
   [[nodiscard]] Time next_arrival() const {
     return arrived_ < count_of(trace_) ? trace_[arrived_].submit : kNever;
   }
 
+  [[nodiscard]] Time next_event() const {
+    return std::min({next_arrival(), world_.next_end().first,
+                     must_decide_ ? now_ : scheduler_.next_wake_up(),
+                     leaving_.empty() ? kNever : leaving_.begin()->first,
+                     node_changes_.empty() ? kNever : node_changes_.begin()->first});
+  }
+
   void advance_to(Time time) {
-    ensure(time < kNever, "a waiting job starts once the cluster is idle");
     const double seconds = to_seconds(std::min(time, window_end_) - std::min(now_, window_end_));
     outcome_.allocated_gpus += world_.allocated_gpus() * seconds;
     outcome_.effective_gpus += world_.effective_gpus() * seconds;
@@ -77,62 +117,174 @@ class Replay {
     now_ = time;
   }
 
+  void happen() {
+    while (world_.next_end().first == now_) {
+      const JobId id = world_.next_end().second;
+      stop(id, RunRecord::kCompleted);
+      outcome_.jobs[active_[id].index].end = now_;
+      finish(id, true);
+    }
+    while (!leaving_.empty() && leaving_.begin()->first == now_)
+      interrupt(leaving_.begin()->second, RunRecord::kPreempted);
+    while (!node_changes_.empty() && node_changes_.begin()->first == now_)
+      change_node(node_changes_.extract(node_changes_.begin()).mapped());
+    while (next_arrival() == now_) {
+      submit();
+      if (!policy_.queueing) break;
+    }
+  }
+
+  void decide() {
+    must_decide_ = false;
+    std::vector<Decision> decisions = scheduler_.decide(now_);
+    for (const Decision& decision : decisions) {
+      if (const auto* resize = std::get_if<Resize>(&decision))
+        stop(resize->id, RunRecord::kResized);
+    }
+    for (Decision& decision : decisions)
+      std::visit([this](auto& decided) { carry_out(decided); }, decision);
+  }
+
+  void change_node(NodeChange change) {
+    int& outages = outages_on_[change.node];
+    outages += change.outages;
+    scheduler_.apply(now_, NodeAvailability{change.node, outages == 0});
+    if (!change.stops_jobs) return;
+    for (const JobId id : world_.jobs_on(change.node)) interrupt(id, RunRecord::kFailed);
+  }
+
   // Ids are used again, so that the scheduler's memory follows the jobs in it and not the trace.
   void submit() {
-    if (free_ids_.empty()) free_ids_.push_back(index_of_.add(0));
+    if (free_ids_.empty()) free_ids_.push_back(active_.add({}));
     const JobId id = free_ids_.back();
     free_ids_.pop_back();
-    const int index = index_of_[id] = arrived_++;
-    scheduler_.apply(now_, JobSubmitted{id, trace_[index].job, now_});
+    const TraceJob& job = trace_[arrived_];
+    active_[id] = {.index = arrived_++,
+                   .gpu_seconds_left = to_seconds(job.duration) * size_of(*job.job.demand)};
+    scheduler_.apply(now_, JobSubmitted{id, job.job, now_});
 
     const auto [queue, added] = queues_.try_emplace(scheduler_.queue_of(id), count_of(queues_));
     if (added) outcome_.queues.push_back(queue->first);
-    outcome_.jobs[index].queue = queue->second;
+    outcome_.jobs[active_[id].index].queue = queue->second;
   }
 
-  void carry_out(Start& start) {
-    const TraceJob& job = trace_[index_of_[start.id]];
-    JobOutcome& outcome = outcome_.jobs[index_of_[start.id]];
-    outcome.first_start = std::min(outcome.first_start, now_);
-    const std::vector<NodeId> nodes = start.allocation.nodes();
+  void begin_run(JobId id, const SharedDemand& demand, Allocation allocation) {
+    Active& job = active_[id];
+    JobOutcome& outcome = outcome_.jobs[job.index];
+    if (outcome.first_start == kNever) {
+      outcome.first_start = now_;
+      outcome.was_late = scheduler_.is_overdue(id, now_);
+    }
+    const std::vector<NodeId> nodes = allocation.nodes();
     outcome.nodes = count_of(nodes);
     outcome.leaves = world_.topology().domains_spanned(tier_level(0), nodes);
     outcome.spines = world_.topology().domains_spanned(tier_level(1), nodes);
-    world_.start(start.id, job.job.demand, std::move(start.allocation), job.duration, now_);
+    job.running = true;
+    job.size = size_of(*demand);
+    world_.start(id, demand, std::move(allocation),
+                 job.pause + from_seconds(job.gpu_seconds_left / job.size), now_);
+  }
+
+  void carry_out(Start& start) { begin_run(start.id, start.demand, std::move(start.allocation)); }
+  void carry_out(Resize& resize) {
+    begin_run(resize.id, resize.demand, std::move(resize.allocation));
+  }
+
+  void carry_out(const Preempt& preemption) {
+    active_[preemption.id].must_leave = preemption.deadline;
+    leaving_.emplace(preemption.deadline, preemption.id);
+  }
+
+  void carry_out(const Expire& expiry) {
+    stop(expiry.id, RunRecord::kFailed);
+    ++outcome_.disruptions.expired;
+    finish(expiry.id, false);
+    must_decide_ = true;
   }
 
   void carry_out(const Refuse& refusal) {
     const auto [entry, added] = reasons_.try_emplace(refusal.reason, count_of(reasons_));
     if (added)
-      outcome_.rejections.push_back({refusal.reason, trace_[index_of_[refusal.id]].job.name});
+      outcome_.rejections.push_back({refusal.reason, trace_[active_[refusal.id].index].job.name});
     ++outcome_.rejections[entry->second].jobs;
+    outcome_.jobs[active_[refusal.id].index].rejection = entry->second;
     finish(refusal.id, false);
   }
 
-  void complete(JobId id) {
+  // A resize saves all progress first. Anything else keeps only what the last checkpoint has.
+  void stop(JobId id, RunRecord::Ending ending) {
+    Active& job = active_[id];
+    const Job& spec = trace_[job.index].job;
     const World::Stopped run = world_.stop(id, now_);
-    JobOutcome& outcome = outcome_.jobs[index_of_[id]];
-    outcome.end = outcome_.last_end = now_;
-    outcome.running += now_ - run.started;
-    if (options_.on_run) {
-      options_.on_run(
-          {trace_[index_of_[id]].job, run.allocation, run.started, now_, RunRecord::kCompleted});
+    const Duration ran = now_ - run.started;
+    double saved_share = 1;
+    if (ending == RunRecord::kPreempted || ending == RunRecord::kFailed) {
+      saved_share =
+          spec.checkpoint ? ratio((ran - ran % *spec.checkpoint).count(), ran.count()) : 0;
     }
-    finish(id, true);
+    const double restarting = to_seconds(std::min(job.pause, run.work));
+    const double progress = std::max(to_seconds(run.work) * saved_share - restarting, 0.0);
+    const double gpus = from_milli(run.allocation.total_gpus());
+    const double wasted = (to_seconds(run.work) - progress) * gpus;
+    outcome_.disruptions.restart_gpu_seconds += restarting * gpus;
+    outcome_.disruptions.lost_gpu_seconds += wasted - restarting * gpus;
+    if (run.started < window_end_)
+      outcome_.effective_gpus -=
+          wasted *
+          (now_ <= window_end_ ? 1 : ratio((window_end_ - run.started).count(), ran.count()));
+    outcome_.disruptions.preemptions += ending == RunRecord::kPreempted ? 1 : 0;
+    outcome_.disruptions.resizes += ending == RunRecord::kResized ? 1 : 0;
+
+    job.running = false;
+    job.gpu_seconds_left = std::max(job.gpu_seconds_left - progress * job.size, 0.0);
+    job.pause = policy_.preemption.restart_time;
+    leaving_.erase({std::exchange(job.must_leave, kNever), id});
+    JobOutcome& outcome = outcome_.jobs[job.index];
+    outcome.running += ran;
+    outcome.worked += run.work;
+    if (options_.on_run) options_.on_run({spec, run.allocation, run.started, now_, ending});
+  }
+
+  void interrupt(JobId id, RunRecord::Ending ending) {
+    stop(id, ending);
+    outcome_.disruptions.failures += ending == RunRecord::kFailed ? 1 : 0;
+    scheduler_.apply(now_, JobInterrupted{id});
   }
 
   void finish(JobId id, bool completed) {
     scheduler_.apply(now_, JobEnded{id, completed});
+    active_[id] = {};
     free_ids_.push_back(id);
     constexpr int kProgressEvery = 1024;
-    if (++finished_ % kProgressEvery == 0 && options_.on_progress) {
+    if (++finished_ % kProgressEvery == 0 && options_.on_progress)
       options_.on_progress(ratio(finished_, count_of(trace_)));
+  }
+
+  [[nodiscard]] std::map<int, JobId> waiting() const {
+    std::map<int, JobId> by_arrival;
+    for (const JobId id : active_.ids()) {
+      if (active_[id].index >= 0 && !active_[id].running) by_arrival[active_[id].index] = id;
+    }
+    return by_arrival;
+  }
+
+  void inspect() {
+    for (const auto& [index, id] : waiting()) {
+      options_.inspect({trace_[index], scheduler_.queue_of(id),
+                        [this, job = id] { return scheduler_.explain(job, options_.inspect_at); }});
     }
   }
 
+  void reject_the_stranded() {
+    ensure(std::ranges::any_of(outages_on_, [](int outages) { return outages > 0; }),
+           "a waiting job starts once the cluster is idle");
+    for (const auto& [index, id] : waiting())
+      carry_out(Refuse{id, "the nodes that it needs never return to service"});
+  }
+
   const Trace& trace_;
+  const Policy& policy_;
   const ReplayOptions& options_;
-  bool one_at_a_time_;
   World world_;
   Scheduler scheduler_;
   Time window_end_;
@@ -140,8 +292,13 @@ class Replay {
   Time now_{};
   int arrived_ = 0;
   int finished_ = 0;
-  IdVector<JobId, int> index_of_;
+  bool must_decide_ = false;
+  bool inspected_ = false;
+  IdVector<JobId, Active> active_;
   std::vector<JobId> free_ids_;
+  std::set<std::pair<Time, JobId>> leaving_;
+  std::multimap<Time, NodeChange> node_changes_;
+  IdVector<NodeId, int> outages_on_;
   std::map<std::string, int> queues_;
   std::map<std::string, int> reasons_;
 };

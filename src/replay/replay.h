@@ -4,8 +4,10 @@
 #include <functional>
 #include <memory>
 
+#include "replay/outages.h"
 #include "replay/outcome.h"
 #include "scheduler/policy.h"
+#include "scheduler/reasons.h"
 
 namespace wattle {
 
@@ -19,12 +21,23 @@ struct RunRecord {
   Ending ending;
 };
 
+// A job that has no nodes at some moment.
+struct Waiter {
+  const TraceJob& job;
+  std::string queue;
+  std::function<Explanation()> explain;
+};
+
 struct ReplayOptions {
   bool slowdown = true;
   // The scheduler believes the network this much better than it is (negative: worse).
   double model_error = 0;
+  std::vector<Outage> outages;
   std::function<void(const RunRecord&)> on_run;
   std::function<void(double)> on_progress;  // with the share of jobs that are done
+  // Is shown each waiting job, in order of arrival, after all that happens up to `inspect_at`.
+  Time inspect_at = kNever;
+  std::function<void(const Waiter&)> inspect;
 };
 
 // Runs a trace through the scheduler on a simulated cluster, jumping from event to event.

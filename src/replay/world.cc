@@ -116,6 +116,16 @@ void World::settle(Time now) {
   unsettled_.clear();
 }
 
+std::vector<JobId> World::jobs_on(NodeId node) const {
+  std::vector<JobId> ids;
+  for (const auto& [id, run] : runs_) {
+    if (std::ranges::count(run.placement.allocation.members, node, &Member::node) > 0)
+      ids.push_back({id});
+  }
+  std::ranges::sort(ids);
+  return ids;
+}
+
 std::pair<Time, JobId> World::next_end() const {
   return ends_.empty() ? std::pair(kNever, JobId{}) : *ends_.begin();
 }

@@ -27,6 +27,7 @@ class World {
   // Brings speeds and ends up to date after the starts and stops of one instant.
   void settle(Time now);
 
+  [[nodiscard]] std::vector<JobId> jobs_on(NodeId node) const;
   // The first job to finish its work; kNever if none runs.
   [[nodiscard]] std::pair<Time, JobId> next_end() const;
   [[nodiscard]] const Topology& topology() const { return model_.topology(); }

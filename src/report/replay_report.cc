@@ -37,7 +37,12 @@ std::vector<Measure> cluster_measures() {
       {"Gang speed", "1 is its best placement on the empty cluster",
        of_gangs(&Summary::gang_speed)},
       {"Preemptions", "times that a running job was stopped",
-       [](const Summary& s) { return with_commas(s.preemptions); }},
+       [](const Summary& s) { return with_commas(s.disruptions.preemptions); }},
+      {"Lost GPU-hours", "work done again, and time spent restarting",
+       [](const Summary& s) {
+         return fmt::format(
+             "{:.1f}", (s.disruptions.lost_gpu_seconds + s.disruptions.restart_gpu_seconds) / 3600);
+       }},
   };
 }
 
@@ -53,6 +58,7 @@ Value groups_json(const std::vector<JobStatistics>& groups) {
   Value map = Value::map();
   for (const JobStatistics& group : groups) {
     map.add(group.name, Value::map({{"completed", group.completed},
+                                    {"late", group.late},
                                     {"wait_s", distribution_json(group.wait)},
                                     {"jct_s", distribution_json(group.completion)}}));
   }
@@ -106,7 +112,12 @@ Value replay_json(const ReplayResult& result) {
                      {"utilization", summary.utilization},
                      {"effective_gpus", summary.effective_gpus},
                      {"fragmentation", summary.fragmentation},
-                     {"preemptions", summary.preemptions},
+                     {"preemptions", summary.disruptions.preemptions},
+                     {"resizes", summary.disruptions.resizes},
+                     {"failures", summary.disruptions.failures},
+                     {"expired", summary.disruptions.expired},
+                     {"lost_gpu_s", summary.disruptions.lost_gpu_seconds},
+                     {"restart_gpu_s", summary.disruptions.restart_gpu_seconds},
                      {"wait_s", distribution_json(summary.all.wait)},
                      {"jct_s", distribution_json(summary.all.completion)},
                      {"gangs", Value::map({{"completed", summary.gangs},
@@ -121,6 +132,10 @@ Value replay_json(const ReplayResult& result) {
 Warnings rejection_warnings(const ReplayResult& result) {
   constexpr int kMostReasons = 10;
   Warnings warnings;
+  if (const int expired = result.summary.disruptions.expired; expired > 0) {
+    warnings.push_back(counted(expired, "job") +
+                       " reached a queue's run-time limit, and did not complete");
+  }
   for (const Rejection& rejection : result.rejections) {
     if (count_of(warnings) == kMostReasons) {
       warnings.push_back(fmt::format("{} more reasons for rejections are listed with --json",
@@ -154,6 +169,7 @@ std::string comparison_text(std::span<const ReplayResult> results) {
     add({"  P50", "half of the jobs are within this", figure(&Distribution::p50)});
     add({"  P95", "19 in 20 are", figure(&Distribution::p95)});
     add({"  P99", "99 in 100 are", figure(&Distribution::p99)});
+    add({"  longest", "", figure(&Distribution::max)});
   };
   add_times("Wait", "from submission to start", &JobStatistics::wait);
   add_times("Completion time", "from submission to end", &JobStatistics::completion);

@@ -23,6 +23,18 @@ struct JobEnded {
   bool completed = true;
 };
 
+// A running job has stopped before its end, after a preemption or a node's failure, and waits
+// again.
+struct JobInterrupted {
+  JobId id;
+};
+
+// Without these reports, a job is taken to write a checkpoint once in each of its intervals.
+struct Checkpointed {
+  JobId id;
+  Time at{};
+};
+
 // One member has left its node, and the rest run on.
 struct MemberEnded {
   JobId id;
@@ -47,12 +59,21 @@ struct ClusterChanged {
   std::shared_ptr<const Cluster> cluster;
 };
 
-using Event =
-    std::variant<JobSubmitted, JobEnded, MemberEnded, ForeignUse, NodeAvailability, ClusterChanged>;
+// Nodes that will be out of service. Only jobs that should end first, or that checkpoint, start
+// there.
+struct MaintenancePlanned {
+  std::vector<std::string> nodes;
+  Time start{};
+  Time end{};
+};
+
+using Event = std::variant<JobSubmitted, JobEnded, JobInterrupted, Checkpointed, MemberEnded,
+                           ForeignUse, NodeAvailability, ClusterChanged, MaintenancePlanned>;
 
 // A proposal. It is charged from now until the driver reports that it ended or failed.
 struct Start {
   JobId id;
+  SharedDemand demand;  // the size that it starts at
   Allocation allocation;
   double speed = 1;  // predicted
 };
@@ -63,6 +84,27 @@ struct Refuse {
   std::string reason;
 };
 
-using Decision = std::variant<Start, Refuse>;
+// The job must leave its nodes by the deadline. They stay charged until the driver says that it
+// has.
+struct Preempt {
+  JobId id;
+  Time deadline{};
+  std::string reason;
+};
+
+// The job has reached its queue's run-time limit, and must end.
+struct Expire {
+  JobId id;
+};
+
+// An elastic job goes on with other GPUs. All the resizes of one `decide` give up their old GPUs
+// before any resize or start takes new ones.
+struct Resize {
+  JobId id;
+  SharedDemand demand;
+  Allocation allocation;
+};
+
+using Decision = std::variant<Start, Refuse, Preempt, Expire, Resize>;
 
 }  // namespace wattle

@@ -1,123 +1,214 @@
 #include "scheduler/scheduler.h"
 
-#include <queue>
+#include "scheduler/admission.h"
+#include "scheduler/preemption.h"
+#include "scheduler/repair.h"
+#include "scheduler/resizing.h"
+#include "scheduler/starting.h"
 
 namespace wattle {
 
-Scheduler::Scheduler(std::shared_ptr<const Cluster> cluster, Policy policy)
-    : policy_(std::move(policy)), placer_(std::make_unique<Placer>(std::move(cluster))) {}
+using namespace std::chrono_literals;
 
-void Scheduler::apply(Time /*now*/, Event event) {
+Scheduler::Scheduler(std::shared_ptr<const Cluster> cluster, Policy policy)
+    : state_(std::make_unique<State>(std::move(cluster), std::move(policy))) {}
+
+Scheduler::~Scheduler() = default;
+
+void Scheduler::apply(Time now, Event event) {
+  state_->now = now;
   std::visit([this](auto& happened) { handle(happened); }, event);
 }
 
-void Scheduler::handle(JobSubmitted& event) {
-  Job& job = event.job;
-  if (job.queue.empty()) {
-    const bool brief = job.time_limit && *job.time_limit <= std::chrono::hours(1);
-    job.queue = brief && job.demand->total_gpus() <= 2 * kMilli ? "interactive" : "batch";
-  }
-  Line& line = lines_[job.demand];
-  if (!line.request) line.request = placer_->prepare(job.demand);
-  placer_->observe(*line.request);
-  if (line.request->variants.empty()) {
-    decisions_.emplace_back(Refuse{event.id, placer_->why_not(*line.request)});
-  }
-  const Rank rank{policy_.priorities ? -job.priority : 0, event.submitted, arrivals_++, event.id};
-  line.jobs.insert(rank);
-  jobs_.grow_to(event.id) = {std::move(job), rank};
+void Scheduler::handle(JobSubmitted& event) { admit(*state_, std::move(event)); }
+
+void Scheduler::leave_nodes(JobId id) {
+  JobRecord& record = state_->jobs[id];
+  state_->vacate(id);
+  state_->placer->storage().cache(record.job.demand->dataset, record.placement.allocation.members);
+  record.ran += state_->now - record.started;
+  state_->room_changed();
 }
 
 void Scheduler::handle(const JobEnded& event) {
-  Entry entry = std::exchange(jobs_[event.id], {});
-  if (entry.placement) {
-    placer_->withdraw(*entry.placement);
-    placer_->storage().cache(entry.job.demand->dataset, entry.placement->allocation.members);
-    room_freed_ = true;
-    return;
+  State& state = *state_;
+  JobRecord& record = state.jobs[event.id];
+  if (record.has_nodes()) {
+    const bool is_typical =
+        event.completed && record.phase == JobRecord::kRunning && record.job.sizes.empty();
+    if (is_typical) state.predictor.learn(record.job, record.kept + state.now - record.started);
+    leave_nodes(event.id);
   }
-  const auto line = lines_.find(entry.job.demand);
-  line->second.jobs.erase(entry.rank);
-  if (line->second.jobs.empty()) lines_.erase(line);
+  state.dequeue(event.id);
+  leave_handovers(state, event.id, true);
+  std::erase_if(state.broken, [&](const auto& gang) { return gang.first == event.id; });
+  std::erase_if(state.decisions, [&](const Decision& decision) {
+    return std::visit([&](const auto& decided) { return decided.id == event.id; }, decision);
+  });
+  state.accounts.expect(record.owner, record.job.user, -record.expected_gpu_seconds);
+  record = {};
+}
+
+void Scheduler::handle(const JobInterrupted& event) {
+  State& state = *state_;
+  JobRecord& record = state.jobs[event.id];
+  const bool was_preempted = record.phase == JobRecord::kStopping;
+  leave_nodes(event.id);
+  const Duration saved = state.now - record.started - record.unsaved(state.now);
+  record.kept += saved;
+  record.estimate =
+      saved < record.estimate ? record.estimate - saved : Predictor::still_to_run(record.kept);
+  record.estimate = std::min(record.estimate + state.policy.preemption.restart_time,
+                             record.job.time_limit.value_or(kNever));
+
+  leave_handovers(state, event.id, false);
+  if (record.phase == JobRecord::kPromised) return;
+  state.enqueue(event.id);
+  if (!was_preempted && record.placement.allocation.members.size() > 1)
+    state.broken.emplace_back(event.id, record.placement.allocation);
+}
+
+void Scheduler::handle(const Checkpointed& event) {
+  state_->jobs[event.id].checkpointed = std::min(event.at, state_->now);
 }
 
 void Scheduler::handle(const MemberEnded& event) {
-  Allocation& allocation = jobs_[event.id].placement->allocation;
+  JobRecord& record = state_->jobs[event.id];
+  Allocation& allocation = record.placement.allocation;
   Member& member = allocation.members[event.member];
-  placer_->ledger().release(member, allocation.need_of(member));
+  const Resources& need = allocation.need_of(member);
+  state_->placer->ledger().release(member, need);
+  state_->accounts.hold(record.owner, record.job.user, -need.gpus, 0, state_->now);
+  record.gpus -= need.gpus;
   if (allocation.needs.back() != Resources()) allocation.needs.emplace_back();
   member = {.node = member.node, .need = count_of(allocation.needs) - 1};
-  room_freed_ = true;
+  state_->room_changed();
 }
 
 void Scheduler::handle(const ForeignUse& event) {
   const int times = event.arrived ? 1 : -1;
-  placer_->ledger().charge_foreign(event.node, event.held, times);
+  state_->placer->ledger().charge_foreign(event.node, event.held, times);
   if ((foreign_[{event.node, event.held}] += times) == 0) foreign_.erase({event.node, event.held});
-  room_freed_ = room_freed_ || !event.arrived;
+  if (!event.arrived) state_->room_changed();
 }
 
 void Scheduler::handle(const NodeAvailability& event) {
-  placer_->ledger().mark(event.node, kUnavailable, !event.available);
+  State& state = *state_;
+  state.placer->ledger().mark(event.node, kUnavailable, !event.available);
+  state.room_changed();
   if (event.available) {
     unavailable_.erase(event.node);
-    room_freed_ = true;
-  } else {
-    unavailable_.insert(event.node);
+    return;
+  }
+  unavailable_.insert(event.node);
+  const Marks marks = state.placer->ledger().room(event.node).marks;
+  for (const Reservation& reservation : std::vector(state.fences.reservations())) {
+    if ((marks & reservation.mark) != 0) state.fences.release(reservation.job);
   }
 }
 
 void Scheduler::handle(ClusterChanged& event) {
-  placer_ = std::make_unique<Placer>(std::move(event.cluster));
-  for (Entry& entry : jobs_) {
-    if (!entry.placement) continue;
-    entry.placement =
-        placer_->assess(*placer_->prepare(entry.job.demand), entry.placement->allocation);
-    placer_->commit(*entry.placement);
+  State& state = *state_;
+  cancel_handovers(state);
+  for (const JobId id : state.jobs.ids()) {
+    if (state.jobs[id].has_nodes()) state.vacate(id);
+    state.dequeue(id);
+  }
+  state.lines.sweep();
+  state.attach(std::move(event.cluster));
+  Placer& placer = *state.placer;
+  for (const JobId id : state.jobs.ids()) {
+    JobRecord& record = state.jobs[id];
+    if (record.has_nodes()) {
+      record.request = state.request_for(record, record.size);
+      record.placement = placer.assess(*record.request, std::move(record.placement.allocation));
+      placer.observe(*record.request);
+      state.occupy(id);
+    } else if (record.phase != JobRecord::kGone) {
+      state.enqueue(id);
+    }
   }
   for (const auto& [use, times] : foreign_)
-    placer_->ledger().charge_foreign(use.first, use.second, times);
-  for (const NodeId node : unavailable_) placer_->ledger().mark(node, kUnavailable, true);
-  for (auto& [demand, line] : lines_) line.request = placer_->prepare(demand);
-  room_freed_ = true;
+    placer.ledger().charge_foreign(use.first, use.second, times);
+  for (const NodeId node : unavailable_) placer.ledger().mark(node, kUnavailable, true);
 }
 
-std::vector<Decision> Scheduler::decide(Time /*now*/) {
-  using Head = std::pair<Rank, Line*>;
-  std::priority_queue<Head, std::vector<Head>, std::greater<>> heads;
-  for (auto& [demand, line] : lines_) {
-    line.blocked = line.blocked && !room_freed_;
-    if (!line.request->variants.empty()) heads.emplace(*line.jobs.begin(), &line);
+void Scheduler::handle(MaintenancePlanned& event) { state_->fences.add_window(std::move(event)); }
+
+void Scheduler::pass_time() {
+  State& state = *state_;
+  while (!state.delayed.empty() && state.delayed.begin()->first <= state.now) {
+    state.enqueue(state.delayed.extract(state.delayed.begin()).value().second.id);
   }
-  room_freed_ = false;
-  while (!heads.empty()) {
-    const JobId id = std::get<JobId>(heads.top().first);
-    Line& line = *heads.top().second;
-    heads.pop();
-    Entry& entry = jobs_[id];
-    if (!line.blocked) entry.placement = placer_->place(*line.request, {policy_.placement});
-    if (!entry.placement) {
-      line.blocked = true;
-      if (!policy_.queueing) decisions_.emplace_back(Refuse{id, placer_->why_not(*line.request)});
-      if (policy_.strict_order) break;
-      continue;
-    }
-    placer_->commit(*entry.placement);
-    decisions_.emplace_back(Start{id, entry.placement->allocation, entry.placement->speed});
-    line.jobs.erase(line.jobs.begin());
-    if (line.jobs.empty()) {
-      lines_.erase(entry.job.demand);
-    } else {
-      heads.emplace(*line.jobs.begin(), &line);
-    }
+  while (!state.deadlines.empty() && state.deadlines.begin()->first <= state.now) {
+    const JobId id = state.deadlines.extract(state.deadlines.begin()).value().second;
+    state.jobs[id].phase = JobRecord::kStopping;
+    state.preemptible.erase(id);
+    state.elastic.erase(id);
+    state.decisions.emplace_back(Expire{id});
   }
-  return std::exchange(decisions_, {});
+  while (!state.running.empty() && state.running.begin()->first < state.now) {
+    const JobId id = state.running.begin()->second;
+    const JobRecord& record = state.jobs[id];
+    Time end =
+        state.now + (record.is_guest ? 1min : Predictor::still_to_run(state.now - record.started));
+    if (const Time limit = record.started + record.job.time_limit.value_or(kNever);
+        limit > state.now)
+      end = std::min(end, limit);
+    state.set_frees_at(id, end);
+  }
+  const auto stops_being_choosy = [&](const Reservation& r) {
+    return r.wanted_speed > 0 && r.choosy_until <= state.now;
+  };
+  if (state.fences.drop_past_windows(state.now) ||
+      std::ranges::any_of(state.fences.reservations(), stops_being_choosy)) {
+    state.room_changed();
+  }
 }
 
-std::string Scheduler::why_waiting(JobId id) {
-  const Line& line = lines_.at(jobs_[id].job.demand);
-  if (line.blocked || line.request->variants.empty()) return placer_->why_not(*line.request);
-  return "an earlier job must start first";
+std::vector<Decision> Scheduler::decide(Time now) {
+  State& state = *state_;
+  state.now = now;
+  pass_time();
+  finish_handovers(state);
+  repair_gangs(state);
+  if (state.policy.queueing) {
+    start_jobs(state);
+  } else {
+    start_or_refuse(state);
+  }
+  grow_elastic_jobs(state);
+  state.lines.sweep();
+  return std::exchange(state.decisions, {});
 }
+
+Time Scheduler::next_wake_up() const {
+  const State& state = *state_;
+  Time next = kNever;
+  const auto by = [&](Time time) {
+    if (time > state.now) next = std::min(next, time);
+  };
+  if (!state.delayed.empty()) by(state.delayed.begin()->first);
+  if (!state.deadlines.empty()) by(state.deadlines.begin()->first);
+  for (const Handover& handover : state.handovers) by(handover.give_up);
+  if (!state.elastic.empty() && state.placer->ledger().free_gpus() >= kMilli) by(state.now + 5min);
+  if (state.lines.jobs() == 0) return next;
+
+  if (state.unfinished) by(state.now + 1s);
+  // Jobs become preemptible as they age, and the hourly budget comes back.
+  if (!state.preemptible.empty() || !state.elastic.empty()) by(state.now + 1min);
+  for (const Reservation& reservation : state.fences.reservations()) by(reservation.choosy_until);
+  for (const MaintenanceWindow& window : state.fences.windows()) by(window.plan.end);
+  return next;
+}
+
+Explanation Scheduler::explain(JobId id, Time now) {
+  state_->now = now;
+  return explain_wait(*state_, id);
+}
+
+const std::string& Scheduler::queue_of(JobId id) const { return state_->jobs[id].job.queue; }
+
+bool Scheduler::is_overdue(JobId id, Time now) const { return now > state_->jobs[id].due; }
 
 }  // namespace wattle

@@ -6,55 +6,50 @@
 #include <string>
 #include <vector>
 
-#include "placement/placer.h"
 #include "scheduler/events.h"
 #include "scheduler/policy.h"
+#include "scheduler/reasons.h"
 
 namespace wattle {
 
 // Decides who runs where. It has no clock, thread or I/O: a driver applies what happened, and then
-// asks for decisions. Equal events give equal decisions.
+// asks for decisions. Equal events give equal decisions. Time never goes back.
 class Scheduler {
  public:
   Scheduler(std::shared_ptr<const Cluster> cluster, Policy policy);
+  Scheduler(const Scheduler&) = delete;
+  Scheduler& operator=(const Scheduler&) = delete;
+  ~Scheduler();
 
   void apply(Time now, Event event);
   std::vector<Decision> decide(Time now);
+  // When to call `decide` if nothing happens before then; kNever if there is no need.
+  [[nodiscard]] Time next_wake_up() const;
 
-  // Why a waiting job has not started. Changes no later decision.
-  std::string why_waiting(JobId id);
-  [[nodiscard]] const std::string& queue_of(JobId id) const { return jobs_[id].job.queue; }
+  // For a job that has no nodes. Changes no later decision.
+  Explanation explain(JobId id, Time now);
+  // The queue that the job named, even if the policy has none of that name, or else its own.
+  [[nodiscard]] const std::string& queue_of(JobId id) const;
+  // Whether the job has waited longer than its queue's target.
+  [[nodiscard]] bool is_overdue(JobId id, Time now) const;
 
  private:
-  using Rank = std::tuple<int, Time, std::int64_t, JobId>;
-  struct Entry {
-    Job job;
-    Rank rank;
-    std::optional<Placement> placement;
-  };
-  // Waiting jobs with one demand, so that one failed fit answers for all.
-  struct Line {
-    SharedRequest request;
-    std::set<Rank> jobs;
-    bool blocked = false;
-  };
-
   void handle(JobSubmitted& event);
   void handle(const JobEnded& event);
+  void handle(const JobInterrupted& event);
+  void handle(const Checkpointed& event);
   void handle(const MemberEnded& event);
   void handle(const ForeignUse& event);
   void handle(const NodeAvailability& event);
   void handle(ClusterChanged& event);
+  void handle(MaintenancePlanned& event);
+  void leave_nodes(JobId id);
+  void pass_time();
 
-  Policy policy_;
-  std::unique_ptr<Placer> placer_;
-  IdVector<JobId, Entry> jobs_;
-  std::map<SharedDemand, Line, ByDemand> lines_;
+  std::unique_ptr<State> state_;
+  // Kept here as well as in the ledger, which a new cluster replaces.
   std::map<std::pair<NodeId, Resources>, int> foreign_;
   std::set<NodeId> unavailable_;
-  std::vector<Decision> decisions_;
-  std::int64_t arrivals_ = 0;
-  bool room_freed_ = false;
 };
 
 }  // namespace wattle

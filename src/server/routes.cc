@@ -5,13 +5,11 @@
 #include <future>
 
 #include "base/text.h"
-#include "report/text_table.h"
+#include "report/queue_report.h"
 #include "server/metrics.h"
 
 namespace wattle {
 namespace {
-
-constexpr int kMostJobsListed = 500;
 
 // "default/train" is asked for by that name, or by "train".
 std::vector<WaitingJob> waiting_jobs(KubeLoop& loop, const std::string& name) {
@@ -22,24 +20,16 @@ std::vector<WaitingJob> waiting_jobs(KubeLoop& loop, const std::string& name) {
 }
 
 Page queue_page(KubeLoop& loop, const std::string& name) {
-  Value jobs = Value::list();
-  for (const WaitingJob& job : waiting_jobs(loop, name)) {
-    jobs.add(Value::map(
-        {{"job", job.name}, {"queue", job.queue}, {"pods", job.pods}, {"reason", job.reason}}));
-  }
   return {.content_type = "application/json",
-          .body = to_json(Value::map({{"waiting", loop.status().waiting_jobs}, {"jobs", jobs}}))};
+          .body = to_json(queue_json(loop.status().waiting_jobs, waiting_jobs(loop, name)))};
 }
 
 Page front_page(KubeLoop& loop) {
   const Status status = loop.status();
-  TextTable table({"waiting job", "pods", "reason"}, "<><");
-  for (const WaitingJob& job : waiting_jobs(loop, ""))
-    table.add({job.name, std::to_string(job.pods.size()), job.reason});
   return {.body = fmt::format("Wattle: {} with {}; {} running and {} waiting.\n\n{}",
                               counted(status.nodes, "node"), counted(status.gpus, "GPU"),
                               counted(status.running_jobs, "job"), status.waiting_jobs,
-                              status.waiting_jobs > 0 ? table.text() : "")};
+                              queue_text(status.waiting_jobs, waiting_jobs(loop, "")))};
 }
 
 Page answer(KubeLoop& loop, const std::string& target) {

@@ -14,6 +14,8 @@ void TraceBuilder::add(JobDraft draft, Time submit, Duration duration, int line)
     throw InputError("more than " + counted(limits::kJobs, "job"), "replay a shorter period");
   }
   draft.job.demand = demands_.intern(finish_demand(draft, {finish_role(draft)}));
+  for (Demand& size : elastic_sizes(draft))
+    draft.job.sizes.push_back(demands_.intern(std::move(size)));
   trace_.push_back({std::move(draft.job), submit, duration});
   lines_.push_back(line);
 }

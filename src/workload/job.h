@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "workload/demand.h"
 
@@ -11,11 +12,14 @@ namespace wattle {
 struct Job {
   std::string name;
   std::string user;
+  std::string team;   // empty: the one that the policy lists the user in
   std::string queue;  // empty: the scheduler chooses
   int priority = 0;   // higher goes first
   std::optional<Duration> time_limit;
   std::optional<Duration> checkpoint;  // its interval; without one the job cannot be preempted
   SharedDemand demand;
+  // The sizes that an elastic job can run at, from the smallest, with `demand` among them.
+  std::vector<SharedDemand> sizes;
 };
 
 }  // namespace wattle

@@ -98,6 +98,12 @@ constexpr auto
                  [](JobDraft& d, Text t) { d.job.queue = t; }},
                 {"user", JobField::kQueueing, "NAME", "Whose job it is",
                  [](JobDraft& d, Text t) { d.job.user = t; }},
+                {"team", JobField::kQueueing, "NAME", "The team whose quota it uses",
+                 [](JobDraft& d, Text t) { d.job.team = t; }},
+                {"min_gpus", JobField::kQueueing, "N", "The fewest GPUs that it can shrink to",
+                 [](JobDraft& d, Text t) { d.min_gpus = degree(t); }},
+                {"max_gpus", JobField::kQueueing, "N", "The most GPUs that it can grow to",
+                 [](JobDraft& d, Text t) { d.max_gpus = degree(t); }},
                 {"priority", JobField::kQueueing, "N", "Higher goes first",
                  [](JobDraft& d, Text t) {
                    d.job.priority = parse_integer(t, -std::numeric_limits<int>::max(),
@@ -172,6 +178,37 @@ Demand finish_demand(const JobDraft& draft, std::vector<Role> roles) {
                      "leave dp out to have it worked out");
   }
   return demand;
+}
+
+std::vector<Demand> elastic_sizes(const JobDraft& draft) {
+  const Resources& total = draft.role.resources;
+  const int own = total.whole_gpus();
+  const int least = draft.min_gpus > 0 ? draft.min_gpus : own;
+  const int most = draft.max_gpus > 0 ? draft.max_gpus : own;
+  if (least == own && most == own) return {};
+  const int per_node = draft.nodes > 1 ? own / draft.nodes : 1;
+  if (own == 0 || least > own || most < own || least % per_node != 0 || most % per_node != 0) {
+    throw InputError(
+        fmt::format("{} to {} GPUs is no range for a job of {}", least, most,
+                    format_milli(total.gpus)),
+        "make min_gpus at most gpus and max_gpus at least that, in whole nodes if nodes is given");
+  }
+  std::set<int> counts{own, most};
+  for (int gpus = least; gpus < most; gpus *= 2) counts.insert(gpus);
+  std::vector<Demand> sizes;
+  for (const int gpus : counts) {
+    JobDraft scaled = draft;
+    scaled.data_parallel = 0;
+    scaled.nodes = draft.nodes > 1 ? gpus / per_node : draft.nodes;
+    Resources& resources = scaled.role.resources;
+    resources.gpus = gpus * kMilli;
+    if (gpus != own) {
+      resources.cpus = total.cpus / own * gpus;
+      resources.memory = std::min(total.memory / own, kUnlimited / gpus) * gpus;
+    }
+    sizes.push_back(finish_demand(scaled, {finish_role(scaled)}));
+  }
+  return sizes;
 }
 
 }  // namespace wattle

@@ -16,6 +16,8 @@ struct JobDraft {
   Role role;
   int nodes = 0;
   int data_parallel = 0;
+  int min_gpus = 0;
+  int max_gpus = 0;
 };
 
 // One thing that a job can say about itself. Trace columns, `wattle place` flags and pod
@@ -43,5 +45,8 @@ Role finish_role(const JobDraft& draft);
 Role parse_role(std::string_view settings);
 // The draft's demand with these roles, validated. Throws InputError.
 Demand finish_demand(const JobDraft& draft, std::vector<Role> roles);
+// The sizes of an elastic job: its own, its least and its most, and doublings in between. None if
+// it has no range. CPUs and memory scale with the GPUs. Throws InputError.
+std::vector<Demand> elastic_sizes(const JobDraft& draft);
 
 }  // namespace wattle

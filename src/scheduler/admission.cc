@@ -1,0 +1,76 @@
+#include "scheduler/admission.h"
+
+#include <cmath>
+
+namespace wattle {
+namespace {
+
+using namespace std::chrono_literals;
+
+// For a job with no time limit, of a user with no history.
+constexpr Duration kUnknownRunTime = 4h;
+
+// A job counts as having arrived one ageing period later for each doubling of its work.
+std::int64_t balanced_key(const State& state, const JobRecord& record) {
+  // The rest of a running gang holds GPUs idle while it waits.
+  if (!record.job.demand->anchors.empty()) return 0;
+  constexpr double kTrifle = 60;
+  const double doublings = std::log2(1 + record.expected_gpu_seconds / kTrifle) +
+                           state.policy.fair_share * state.accounts.doublings_of_use(
+                                                         record.owner, record.job.user, state.now);
+  return (record.submitted + from_seconds(to_seconds(state.policy.ageing) * doublings)).count();
+}
+
+Rank rank_of(State& state, const JobRecord& record, JobId id) {
+  Rank rank{{-record.job.priority, -state.policy.queues[record.owner.queue].priority},
+            record.submitted.count(),
+            state.arrivals++,
+            id};
+  switch (state.policy.order) {
+    case QueueOrder::kBalanced:
+      rank.key = balanced_key(state, record);
+      break;
+    case QueueOrder::kArrival:
+      rank.precedence = {};
+      break;
+    case QueueOrder::kPriority:
+      break;
+    case QueueOrder::kSmallestFirst:
+      rank.key = record.job.demand->total_gpus();
+      break;
+  }
+  return rank;
+}
+
+}  // namespace
+
+void admit(State& state, JobSubmitted event) {
+  JobRecord& record =
+      state.jobs.grow_to(event.id) = {.job = std::move(event.job), .submitted = event.submitted};
+  Job& job = record.job;
+  if (!state.policy.resizing) job.sizes.clear();
+  const std::optional<Duration> predicted = state.predictor.predict(job);
+  record.owner = {route(state.policy, job, predicted), state.accounts.team_of(job)};
+  const QueuePolicy& queue = state.policy.queues[record.owner.queue];
+  if (job.queue.empty()) job.queue = queue.name;
+  if (!job.time_limit) job.time_limit = queue.max_run_time;
+
+  record.estimate = std::min(predicted.value_or(kUnknownRunTime), job.time_limit.value_or(kNever));
+  record.expected_gpu_seconds = from_milli(job.demand->total_gpus()) * to_seconds(record.estimate);
+  if (!job.sizes.empty()) {
+    record.estimate =
+        from_seconds(record.expected_gpu_seconds / from_milli(job.sizes.front()->total_gpus()));
+  }
+  record.rank = rank_of(state, record, event.id);
+  record.admitted = state.policy.queueing ? state.rate_limiter.admit(job, record.owner.queue,
+                                                                     event.submitted, state.now)
+                                          : state.now;
+  record.due =
+      event.submitted + std::max(record.admitted - state.now, Duration::zero()) + queue.target_wait;
+  state.accounts.expect(record.owner, job.user, record.expected_gpu_seconds);
+  state.headrooms[record.owner.queue].count_arrival(record.expected_gpu_seconds, state.now);
+  state.enqueue(event.id);
+  state.placer->observe(*record.request);
+}
+
+}  // namespace wattle

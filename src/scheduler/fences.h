@@ -1,0 +1,77 @@
+#pragma once
+
+#include <vector>
+
+#include "scheduler/events.h"
+#include "scheduler/job_record.h"
+
+namespace wattle {
+
+// Nodes that a preemption is clearing.
+constexpr Marks kHeld = 2;
+
+// Particular nodes, kept for a waiting job from the time that they are expected to be free.
+struct Reservation {
+  JobId job;
+  int priority = 0;
+  Time due{};
+  Marks mark = 0;
+  Allocation allocation;
+  Time start{};
+  Time promised = kNever;  // its first start. Once that has passed, it has slipped
+  Time planned{};
+  bool needs_headroom = false;
+  // Until then, the job takes only a placement that is this fast.
+  Time choosy_until{};
+  double wanted_speed = 0;
+};
+
+struct MaintenanceWindow {
+  MaintenancePlanned plan;
+  std::vector<NodeId> nodes;
+  Marks mark = 0;  // only the next few windows have one
+};
+
+// All that keeps jobs off free nodes. Each fence is a mark on its nodes in the ledger.
+class Fences {
+ public:
+  // `policy` must outlive it.
+  explicit Fences(const Policy& policy) : policy_(policy) {}
+  // Starts over on a new cluster, with the windows and without the reservations.
+  void attach(Ledger& ledger);
+
+  // The marks of the nodes that a job starting now may not use.
+  [[nodiscard]] Marks barred(const Claim& claim, Time now) const;
+  // Those of all reservations that are senior to the job's, or of all if it has none.
+  [[nodiscard]] Marks reserved_ahead_of(JobId job) const;
+
+  // The most senior first.
+  [[nodiscard]] const std::vector<Reservation>& reservations() const { return reservations_; }
+  [[nodiscard]] const Reservation* reservation_of(JobId job) const;
+  // Replaces the job's earlier one. Requires room for one more if it has none.
+  void reserve(Reservation reservation, Time now);
+  bool release(JobId job);
+
+  [[nodiscard]] const std::vector<MaintenanceWindow>& windows() const { return windows_; }
+  void add_window(MaintenancePlanned plan);
+  // Whether any window has ended.
+  bool drop_past_windows(Time now);
+
+  void hold(const Allocation& allocation, bool on) { mark(allocation.nodes(), kHeld, on); }
+
+ private:
+  void mark(const std::vector<NodeId>& nodes, Marks marks, bool on);
+  void mark_windows();
+
+  const Policy& policy_;
+  Ledger* ledger_ = nullptr;
+  std::vector<Reservation> reservations_;
+  std::vector<MaintenanceWindow> windows_;  // by start
+};
+
+// Lower is more senior: jobs past their target wait by age, and then the rest by priority and age.
+inline auto seniority(int priority, Time due, Time now) {
+  return due <= now ? std::tuple(0, 0, due) : std::tuple(1, -priority, due);
+}
+
+}  // namespace wattle

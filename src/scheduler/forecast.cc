@@ -1,0 +1,65 @@
+#include "scheduler/forecast.h"
+
+namespace wattle {
+namespace {
+
+// Takes running jobs off the ledger in the order that they should end, and puts them back after.
+class Future {
+ public:
+  explicit Future(State& state) : state_(state), next_(state.running.begin()) {}
+  Future(const Future&) = delete;
+  Future& operator=(const Future&) = delete;
+  ~Future() {
+    for (const JobRecord* record : ended_) state_.placer->commit(record->placement);
+  }
+
+  [[nodiscard]] Time next_end() const {
+    return next_ == state_.running.end() ? kNever : next_->first;
+  }
+  [[nodiscard]] int ended() const { return count_of(ended_); }
+  void end_next() {
+    ended_.push_back(&state_.jobs[next_++->second]);
+    state_.placer->withdraw(ended_.back()->placement);
+  }
+
+  std::optional<Opening> opening(const Request& request, Marks barred) {
+    auto placement = state_.placer->place(request, {state_.policy.placement, barred});
+    if (!placement) return std::nullopt;
+    NodeSet nodes;
+    for (const Member& member : placement->allocation.members) nodes.add(member.node);
+    const auto last = std::find_if(ended_.rbegin(), ended_.rend(), [&](const JobRecord* record) {
+      return std::ranges::any_of(record->placement.allocation.members,
+                                 [&](const Member& m) { return nodes.contains(m.node); });
+    });
+    return Opening{last == ended_.rend() ? state_.now : std::max((*last)->frees_at, state_.now),
+                   std::move(*placement)};
+  }
+
+ private:
+  State& state_;
+  std::set<std::pair<Time, JobId>>::const_iterator next_;
+  std::vector<const JobRecord*> ended_;
+};
+
+}  // namespace
+
+std::optional<Opening> first_opening(State& state, const Request& request, Marks barred) {
+  Future future(state);
+  while (!state.placer->place(request, {.barred = barred, .any = true})) {
+    if (future.next_end() == kNever) return std::nullopt;
+    // Growing steps keep the number of searches logarithmic.
+    for (int step = 1 + future.ended() / 16; step > 0 && future.next_end() < kNever; --step)
+      future.end_next();
+  }
+  return future.opening(request, barred);
+}
+
+std::optional<Opening> best_opening_by(State& state, const Request& request, Marks barred,
+                                       Time horizon) {
+  constexpr int kMostEnds = 256;
+  Future future(state);
+  while (future.next_end() <= horizon && future.ended() < kMostEnds) future.end_next();
+  return future.ended() == 0 ? std::nullopt : future.opening(request, barred);
+}
+
+}  // namespace wattle

@@ -1,0 +1,242 @@
+#include "scheduler/preemption.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "scheduler/victims.h"
+
+namespace wattle {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int kMostCandidates = 1024;
+// How long past its grace period a victim may stay before its room is given up.
+constexpr Duration kLongestOverstay = 10min;
+
+int budget_left(State& state) {
+  auto& recent = state.recent_preemptions;
+  while (!recent.empty() && recent.front() + 1h <= state.now) recent.pop_front();
+  const int usual = std::max(state.placer->cluster().nodes.size() / 4, 10);
+  return state.policy.preemption.max_per_hour.value_or(usual) - count_of(recent);
+}
+
+// The cheapest jobs that have run long enough and that `allowed` accepts.
+template <class Allowed>
+std::vector<Victim> candidates(const State& state, Allowed allowed) {
+  const PreemptionPolicy& rules = state.policy.preemption;
+  std::vector<Victim> found;
+  for (const JobId id : state.preemptible) {
+    const JobRecord& record = state.jobs[id];
+    if (state.now - record.started < rules.min_run_time || record.started == state.now ||
+        !allowed(record))
+      continue;
+    const Duration wasted = record.unsaved(state.now + rules.grace) + rules.restart_time;
+    found.push_back({id, std::max(from_milli(record.gpus), 0.01) * to_seconds(wasted)});
+  }
+  if (count_of(found) > kMostCandidates) {
+    std::ranges::nth_element(found, found.begin() + kMostCandidates, {},
+                             [](const Victim& v) { return std::pair(v.cost, v.id); });
+    found.resize(kMostCandidates);
+  }
+  return found;
+}
+
+bool gives_way_by_rank(const State& state, const JobRecord& victim, const JobRecord& claimant) {
+  const PreemptionPolicy& rules = state.policy.preemption;
+  if (victim.is_guest && state.fences.reservation_of(claimant.rank.id) != nullptr &&
+      claimant.rank.precedence.first <= victim.rank.precedence.first) {
+    return true;
+  }
+  // A guarantee protects its jobs from other queues' priority, though not from a job's own.
+  const bool by_queue = claimant.rank.precedence.first == victim.rank.precedence.first;
+  return rules.lower_priority && claimant.rank.precedence < victim.rank.precedence &&
+         !(by_queue && state.accounts.is_guaranteed(victim.owner, 0));
+}
+
+bool gives_way_as_borrower(const State& state, const JobRecord& victim, const JobRecord& claimant) {
+  return state.policy.preemption.borrowed &&
+         state.accounts.borrows_from(victim.owner, claimant.owner, claimant.needed_gpus());
+}
+
+// Whether each victim's owner is still borrowing when those before it have gone.
+bool takes_only_borrowed(State& state, const Eviction& eviction, const JobRecord& claimant) {
+  bool holds = true;
+  for (const int sign : {-1, 1}) {
+    for (auto victim = eviction.victims.rbegin(); victim != eviction.victims.rend(); ++victim) {
+      const JobRecord& record = state.jobs[victim->id];
+      holds = holds && (sign > 0 || gives_way_by_rank(state, record, claimant) ||
+                        gives_way_as_borrower(state, record, claimant));
+      state.accounts.hold(record.owner, record.job.user, sign * record.gpus, 0, state.now);
+    }
+  }
+  return holds;
+}
+
+// Quota is kept for a promised job too, or others could use it up while its victims leave.
+void hold_quota(State& state, const Handover& handover, int sign) {
+  const JobRecord& record = state.jobs[handover.starts.front().first];
+  state.accounts.hold(record.owner, record.job.user, sign * record.needed_gpus(), sign, state.now);
+}
+
+void begin_handover(State& state, Handover handover, const std::string& reason) {
+  const Time deadline = state.now + state.policy.preemption.grace;
+  handover.give_up = deadline + kLongestOverstay;
+  const JobId claimant = handover.starts.front().first;
+  state.dequeue(claimant);
+  state.jobs[claimant].phase = JobRecord::kPromised;
+  hold_quota(state, handover, 1);
+  for (const auto& [id, placement] : handover.starts) state.fences.hold(placement.allocation, true);
+  for (const JobId id : handover.leaving) {
+    JobRecord& victim = state.jobs[id];
+    victim.phase = JobRecord::kStopping;
+    ++victim.preemptions;
+    state.preemptible.erase(id);
+    state.elastic.erase(id);
+    state.set_frees_at(id, deadline);
+    state.recent_preemptions.push_back(state.now);
+    state.decisions.emplace_back(
+        Preempt{id, deadline, fmt::format("{} {}", reason, quote(state.jobs[claimant].job.name))});
+  }
+  state.handovers.push_back(std::move(handover));
+}
+
+Handover handover_of(JobId claimant, Eviction eviction) {
+  Handover handover{.starts = {{claimant, std::move(eviction.placement)}}};
+  for (const Victim& victim : eviction.victims) handover.leaving.push_back(victim.id);
+  return handover;
+}
+
+// Adds a new placement for each leaving job. False if one would have nowhere to go.
+bool find_new_places(State& state, Handover& handover) {
+  Placer& placer = *state.placer;
+  for (const JobId id : handover.leaving) placer.withdraw(state.jobs[id].placement);
+  placer.commit(handover.starts.front().second);
+  const JobId claimant = handover.starts.front().first;
+  const Marks own = state.fences.reservation_of(claimant)->mark;
+  for (const JobId id : handover.leaving) {
+    const JobRecord& record = state.jobs[id];
+    const Marks barred = (state.barred_for(record) | state.fences.reserved_ahead_of({})) & ~own;
+    auto placement = placer.place(*record.request, {state.policy.placement, barred});
+    if (!placement) break;
+    placer.commit(handover.starts.emplace_back(id, std::move(*placement)).second);
+  }
+  for (const auto& [id, placement] : handover.starts) placer.withdraw(placement);
+  for (const JobId id : handover.leaving) placer.commit(state.jobs[id].placement);
+  return handover.starts.size() == handover.leaving.size() + 1;
+}
+
+// The gain is the GPU time that the job would otherwise spend waiting while that many GPUs are
+// free.
+bool defragment_for(State& state, JobId id, Marks barred) {
+  const JobRecord& claimant = state.jobs[id];
+  const Reservation* reservation = state.fences.reservation_of(id);
+  if (!state.policy.preemption.defragment || reservation == nullptr ||
+      state.placer->ledger().free_gpus() < claimant.needed_gpus()) {
+    return false;
+  }
+  const double gain = from_milli(claimant.needed_gpus()) *
+                      to_seconds(reservation->start - state.now - state.policy.preemption.grace);
+  const auto movable = candidates(state, [&](const JobRecord& other) {
+    return other.gpus < claimant.needed_gpus() && other.job.sizes.empty() &&
+           claimant.rank.precedence.first <= other.rank.precedence.first;
+  });
+  auto eviction = cheapest_eviction(state, claimant, movable, barred);
+  if (!eviction || eviction->cost >= gain || count_of(eviction->victims) > budget_left(state))
+    return false;
+  Handover handover = handover_of(id, std::move(*eviction));
+  if (!find_new_places(state, handover)) return false;
+  begin_handover(state, std::move(handover), "it moves to make room for");
+  return true;
+}
+
+bool is_still_free(const State& state, const Allocation& allocation) {
+  std::map<NodeId, Room> rooms;
+  return std::ranges::all_of(allocation.members, [&](const Member& member) {
+    Room& room =
+        rooms.try_emplace(member.node, state.placer->ledger().room(member.node)).first->second;
+    const Resources& need = allocation.need_of(member);
+    if ((room.marks & kUnavailable) != 0 ||
+        room.capacity(need, state.placer->cluster().type_of(member.node), 1) == 0)
+      return false;
+    room.take(member, need);
+    return true;
+  });
+}
+
+void end_handover(State& state, Handover handover, bool cleared) {
+  hold_quota(state, handover, -1);
+  for (const auto& [id, placement] : handover.starts)
+    state.fences.hold(placement.allocation, false);
+  for (auto& [id, placement] : handover.starts) {
+    const JobRecord& record = state.jobs[id];
+    if (record.phase != JobRecord::kPromised) continue;
+    if (cleared && state.accounts.allows(record.owner, record.needed_gpus()) &&
+        is_still_free(state, placement.allocation)) {
+      state.start(id, std::move(placement));
+    } else {
+      state.enqueue(id);
+    }
+  }
+  state.room_changed();
+}
+
+}  // namespace
+
+bool preempt_for(State& state, JobId id) {
+  if (state.preemptible.empty() || budget_left(state) <= 0) return false;
+  const JobRecord& claimant = state.jobs[id];
+  const Marks barred = state.barred_for(claimant);
+  const auto displaceable = candidates(state, [&](const JobRecord& other) {
+    return gives_way_by_rank(state, other, claimant) ||
+           gives_way_as_borrower(state, other, claimant);
+  });
+  auto eviction = displaceable.empty() ? std::nullopt
+                                       : cheapest_eviction(state, claimant, displaceable, barred);
+  if (!eviction || count_of(eviction->victims) > budget_left(state) ||
+      !takes_only_borrowed(state, *eviction, claimant)) {
+    return defragment_for(state, id, barred);
+  }
+  begin_handover(state, handover_of(id, std::move(*eviction)), "it gives way to");
+  return true;
+}
+
+void finish_handovers(State& state) {
+  for (Handover& handover : std::exchange(state.handovers, {})) {
+    const bool cleared = handover.leaving.empty();
+    if (cleared || handover.give_up <= state.now) {
+      end_handover(state, std::move(handover), cleared);
+    } else {
+      state.handovers.push_back(std::move(handover));
+    }
+  }
+}
+
+void leave_handovers(State& state, JobId id, bool for_good) {
+  for (auto handover = state.handovers.begin(); handover != state.handovers.end(); ++handover) {
+    std::erase(handover->leaving, id);
+    const auto start = std::ranges::find(handover->starts, id, &std::pair<JobId, Placement>::first);
+    if (start == handover->starts.end()) continue;
+    if (!for_good) {
+      state.jobs[id].phase = JobRecord::kPromised;
+    } else if (start != handover->starts.begin()) {
+      const Allocation unused = std::move(start->second.allocation);
+      handover->starts.erase(start);
+      state.fences.hold(unused, false);
+      for (const auto& [other, placement] : handover->starts)
+        state.fences.hold(placement.allocation, true);
+    } else {
+      state.jobs[id].phase = JobRecord::kGone;
+      end_handover(state, std::move(*handover), false);
+      state.handovers.erase(handover);
+    }
+    return;
+  }
+}
+
+void cancel_handovers(State& state) {
+  for (Handover& handover : std::exchange(state.handovers, {}))
+    end_handover(state, std::move(handover), false);
+}
+
+}  // namespace wattle

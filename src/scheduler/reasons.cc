@@ -1,0 +1,191 @@
+#include "scheduler/reasons.h"
+
+#include <fmt/core.h>
+
+#include "base/hostlist.h"
+#include "base/text.h"
+#include "scheduler/forecast.h"
+
+namespace wattle {
+namespace {
+
+struct Ahead {
+  int jobs = 0;
+  MilliGpus gpus = 0;
+  double gpu_seconds = 0;
+};
+
+Ahead ahead_of(const State& state, const JobRecord& record) {
+  Ahead ahead;
+  for (const Line* line : state.lines.all()) {
+    for (auto job = line->jobs.begin(); job != line->jobs.end() && job->first < record.rank;
+         ++job) {
+      ++ahead.jobs;
+      ahead.gpus += line->gpus;
+      ahead.gpu_seconds += from_milli(line->gpus) * to_seconds(job->second.estimate);
+    }
+  }
+  return ahead;
+}
+
+// When the GPUs that running jobs give back cover those ahead and the job itself or, for a longer
+// queue, when the cluster has worked all of it off.
+Time turn_of(const State& state, const JobRecord& record, const Ahead& ahead) {
+  if (ahead.jobs == 0) return state.now;
+  MilliGpus missing = ahead.gpus + record.needed_gpus() - state.placer->ledger().free_gpus();
+  Time covered = state.now;
+  double work = ahead.gpu_seconds;
+  for (const auto& [end, id] : state.running) {
+    const MilliGpus gpus = state.jobs[id].gpus;
+    work += from_milli(gpus) * to_seconds(std::max(end - state.now, Duration::zero()));
+    if (missing > 0) covered = std::max(end, covered);
+    missing -= gpus;
+  }
+  const Time worked_off =
+      state.now + from_seconds(work / std::max(state.placer->cluster().gpus(), 1));
+  return missing > 0 ? worked_off : std::min(covered, worked_off);
+}
+
+// When enough of the owner's own jobs have ended.
+Time quota_frees_at(const State& state, const JobRecord& record) {
+  Accounts accounts = state.accounts;
+  for (const auto& [end, id] : state.running) {
+    const JobRecord& other = state.jobs[id];
+    accounts.hold(other.owner, other.job.user, -other.gpus, -1, state.now);
+    if (accounts.allows(record.owner, record.needed_gpus())) return std::max(end, state.now);
+  }
+  return kNever;
+}
+
+std::string nodes_of(const State& state, const Allocation& allocation) {
+  std::vector<std::string> names = state.placer->cluster().names_of(allocation.nodes());
+  std::ranges::sort(names, NaturalOrder());
+  return compress_hostlist(names);
+}
+
+// What keeps a job off GPUs that are free and that it would fit on.
+std::string fence_in_the_way(State& state, const JobRecord& record, Marks barred) {
+  const auto fits = [&](Marks marks) {
+    return state.placer->place(*record.request, {.barred = marks, .any = true}).has_value();
+  };
+  const Claim claim = state.claim_of(record);
+  const std::string expected =
+      fmt::format("it is expected to run for {}", format_duration(claim.estimate));
+  Marks left = barred;
+  for (const MaintenanceWindow& window : state.fences.windows()) {
+    if ((barred & window.mark) == 0 || !fits(left &= ~window.mark)) continue;
+    return window.plan.start <= state.now
+               ? "the free nodes that it could use are under maintenance"
+               : "it might not end before the free nodes go into maintenance";
+  }
+  for (const Reservation& reservation : state.fences.reservations()) {
+    if ((barred & reservation.mark) == 0 || !fits(left &= ~reservation.mark)) continue;
+    const bool slipped = state.policy.guard_slipped && state.now >= reservation.promised;
+    return fmt::format("the free GPUs are reserved for job {}, {}",
+                       quote(state.jobs[reservation.job].job.name),
+                       slipped ? "which is late, so only a job with a short enough time limit or "
+                                 "with checkpoints may use them"
+                               : "and " + expected + ", too long to end first");
+  }
+  return fits(left & ~kHeld)
+             ? "the free GPUs are held for a job that others are being preempted for"
+             : "";
+}
+
+std::string lack_of_room(State& state, const JobRecord& record, Marks barred) {
+  if (std::string fence = fence_in_the_way(state, record, barred); !fence.empty()) return fence;
+  for (int queue = 0; queue < count_of(state.headrooms); ++queue) {
+    Headroom& headroom = state.headrooms[queue];
+    if (headroom.gpus() == 0) continue;
+    headroom.lift();
+    const bool in_the_way =
+        state.placer->place(*record.request, {.barred = barred, .any = true}).has_value();
+    headroom.restore();
+    if (in_the_way) {
+      return fmt::format("it would take the {} kept free for queue {}", describe({headroom.gpus()}),
+                         state.policy.queues[queue].name);
+    }
+  }
+  return state.placer->why_not(*record.request);
+}
+
+Explanation explain_in_line(State& state, const JobRecord& record) {
+  const Ahead ahead = ahead_of(state, record);
+  if (!state.accounts.allows(record.owner, record.needed_gpus())) {
+    return {state.accounts.broken_limit(record.owner, record.needed_gpus(), false),
+            std::max(quota_frees_at(state, record), turn_of(state, record, ahead))};
+  }
+  const Marks barred = state.barred_for(record);
+  const bool fits =
+      state.placer->place(*record.request, {.barred = barred, .any = true}).has_value();
+  if (const Reservation* own = state.fences.reservation_of(record.rank.id)) {
+    const std::string nodes = nodes_of(state, own->allocation);
+    if (fits)
+      return {"it fits now, but should end sooner by waiting for the faster nodes " + nodes,
+              std::max(own->start, state.now)};
+    return {fmt::format("{}; {} reserved for it", lack_of_room(state, record, barred),
+                        nodes + (own->allocation.members.size() == 1 ? " is" : " are")),
+            std::max(own->start, state.now), true};
+  }
+
+  Explanation result{
+      fits ? "it fits, but jobs start strictly in order" : lack_of_room(state, record, barred),
+      kNever, !fits};
+  if (ahead.jobs > 0)
+    result.reason += fmt::format("; it is behind {} asking for {}", counted(ahead.jobs, "job"),
+                                 describe({ahead.gpus}));
+  std::ranges::for_each(state.headrooms, &Headroom::lift);
+  const auto opening = first_opening(state, *record.request, kUnavailable);
+  std::ranges::for_each(state.headrooms, &Headroom::restore);
+  if (!opening) return result;
+  result.estimated_start = std::max(opening->time, turn_of(state, record, ahead));
+  // If the opening is on fenced nodes, the job comes after what they are fenced for.
+  Marks marks = 0;
+  for (const Member& member : opening->placement.allocation.members)
+    marks |= state.placer->ledger().room(member.node).marks & barred;
+  Time fenced_until = state.now;
+  for (const MaintenanceWindow& window : state.fences.windows()) {
+    if ((marks & window.mark) != 0) fenced_until = std::max(fenced_until, window.plan.end);
+  }
+  for (const Reservation& other : state.fences.reservations()) {
+    if ((marks & other.mark) != 0)
+      fenced_until = std::max(fenced_until, other.start + state.jobs[other.job].estimate);
+  }
+  const auto elsewhere = marks == 0 ? std::nullopt : first_opening(state, *record.request, barred);
+  result.estimated_start = std::max(result.estimated_start,
+                                    std::min(fenced_until, elsewhere ? elsewhere->time : kNever));
+  return result;
+}
+
+}  // namespace
+
+Explanation explain_wait(State& state, JobId id) {
+  const JobRecord& record = state.jobs[id];
+  if (record.phase == JobRecord::kRefused)
+    return {record.refusal, kNever, record.request->variants.empty()};
+  if (record.phase == JobRecord::kDelayed) {
+    const RateLimit by_user = state.policy.user_rate_limit;
+    const RateLimit by_queue = state.policy.queues[record.owner.queue].rate_limit;
+    std::vector<std::string> limits;
+    for (const auto& [limit, whose] : {std::pair(by_queue, "its queue"), {by_user, "its user"}}) {
+      if (limit.jobs > 0)
+        limits.push_back(fmt::format("{} may add {} in {}", whose, counted(limit.jobs, "job"),
+                                     format_duration(limit.period)));
+    }
+    return {"a rate limit delays it: " + join(limits, ", and "), record.admitted};
+  }
+  for (const Handover& handover : state.handovers) {
+    const auto start = std::ranges::find(handover.starts, id, &std::pair<JobId, Placement>::first);
+    if (start == handover.starts.end()) continue;
+    Time cleared = state.now;
+    for (const JobId victim : handover.leaving)
+      cleared = std::max(cleared, state.jobs[victim].frees_at);
+    return {fmt::format("it waits for {} to leave {}",
+                        counted(count_of(handover.leaving), "preempted job"),
+                        nodes_of(state, start->second.allocation)),
+            cleared};
+  }
+  return explain_in_line(state, record);
+}
+
+}  // namespace wattle

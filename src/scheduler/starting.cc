@@ -1,0 +1,270 @@
+#include "scheduler/starting.h"
+
+#include <limits>
+#include <queue>
+
+#include "scheduler/preemption.h"
+#include "scheduler/reserving.h"
+#include "scheduler/resizing.h"
+
+namespace wattle {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int kAnyPriority = std::numeric_limits<int>::min();
+// Bounds on the work of one decision.
+constexpr int kMostFailedSearches = 256;
+constexpr int kMostPassedInLine = 500;
+constexpr int kMostRoomSearches = 2;
+constexpr Duration kBetweenRoomSearches = 1min;
+
+// A queue's own headroom is its last resort. A reservation that could not be planned around the
+// headroom, and any job on an idle cluster, may take all of it.
+std::optional<Placement> find_room(State& state, const JobRecord& record, Marks barred) {
+  const PlacementQuery query{state.policy.placement, barred};
+  auto placement = state.placer->place(*record.request, query);
+  if (placement) return placement;
+  const Reservation* reservation = state.fences.reservation_of(record.rank.id);
+  const bool takes_all =
+      state.running.empty() || (reservation != nullptr && reservation->needs_headroom);
+  const std::span<Headroom> usable =
+      takes_all ? state.headrooms : std::span(&state.headrooms[record.owner.queue], 1);
+  if (std::ranges::none_of(usable, &Headroom::gpus)) return std::nullopt;
+  std::ranges::for_each(usable, &Headroom::lift);
+  placement = state.placer->place(*record.request, query);
+  std::ranges::for_each(usable, placement ? &Headroom::forget : &Headroom::restore);
+  return placement;
+}
+
+void refill_headrooms(State& state) {
+  const Marks barred =
+      kUnavailable | kHeld | state.fences.barred({kNever, kNever, false, kAnyPriority}, state.now);
+  for (Headroom& headroom : state.headrooms) {
+    if (headroom.refill(barred, state.now)) state.room_changed();
+  }
+}
+
+enum class Try : std::uint8_t { kStarted, kNoRoom, kWaitsForSpeed };
+
+Try try_to_start(State& state, JobId id, Marks barred) {
+  const bool had_headroom = std::ranges::any_of(state.headrooms, &Headroom::gpus);
+  auto placement = find_room(state, state.jobs[id], barred);
+  if (!placement) return Try::kNoRoom;
+  const bool waits = waits_for_speed(state, id, *placement);
+  if (!waits) {
+    state.dequeue(id);
+    state.start(id, std::move(*placement));
+  }
+  if (had_headroom) refill_headrooms(state);
+  return waits ? Try::kWaitsForSpeed : Try::kStarted;
+}
+
+bool has_its_nodes(const State& state, const Reservation& reservation) {
+  const Allocation& allocation = reservation.allocation;
+  return std::ranges::all_of(allocation.members, [&](const Member& member) {
+    return state.placer->ledger()
+               .room(member.node)
+               .capacity(allocation.need_of(member), state.placer->cluster().type_of(member.node),
+                         1) > 0;
+  });
+}
+
+// A holder goes ahead of the queue only for its own nodes. Otherwise the oldest jobs would take all
+// that comes free, and short ones would wait as under FIFO.
+void start_holders(State& state, bool only_on_own_nodes) {
+  std::vector<JobId> holders;
+  for (const Reservation& reservation : state.fences.reservations()) {
+    if (!only_on_own_nodes || has_its_nodes(state, reservation)) holders.push_back(reservation.job);
+  }
+  for (const JobId id : holders) {
+    const JobRecord& record = state.jobs[id];
+    if (state.accounts.allows(record.owner, record.needed_gpus()))
+      try_to_start(state, id, state.barred_for(record));
+  }
+}
+
+// Shrinks elastic jobs, or else preempts, for the first few jobs that lack room.
+void make_room(State& state, int least_priority) {
+  if (state.elastic.empty() && state.preemptible.empty()) return;
+  std::vector<Rank> candidates;
+  for (const Line* line : state.lines.all()) {
+    if (!line->jobs.empty() && line->next_room_search <= state.now)
+      candidates.push_back(line->jobs.begin()->first);
+  }
+  for (const Reservation& reservation : state.fences.reservations()) {
+    const JobRecord& record = state.jobs[reservation.job];
+    if (state.lines.line_of(record).next_room_search <= state.now)
+      candidates.push_back(record.rank);
+  }
+  std::ranges::sort(candidates);
+  candidates.erase(std::unique(candidates.begin(), candidates.end()), candidates.end());
+  int searches = 0;
+  for (const Rank& rank : candidates) {
+    const JobRecord& record = state.jobs[rank.id];
+    if (-rank.precedence.first < least_priority) break;
+    if (!state.accounts.allows(record.owner, record.needed_gpus())) continue;
+    if (++searches > kMostRoomSearches) break;
+    Line& line = state.lines.line_of(record);
+    if (shrink_for(state, rank.id) || preempt_for(state, rank.id)) {
+      state.unfinished = true;
+    } else {
+      line.next_room_search = state.now + kBetweenRoomSearches;
+    }
+  }
+}
+
+// One walk through the waiting jobs in order, over the lines that something has changed for.
+class Pass {
+ public:
+  explicit Pass(State& state) : state_(state), epoch_(state.epoch) {
+    const MilliGpus free = state.placer->ledger().free_gpus() + headroom_gpus();
+    for (Line* line : state.lines.all()) {
+      if (line->jobs.empty() || (line->tried_in == epoch_ && !state.policy.strict_order)) continue;
+      const int priority = line->jobs.begin()->second.priority;
+      if (line->gpus <= free || goes_in_order()) {
+        push({.line = line}, line->jobs.begin());
+      } else {
+        line->tried_in = epoch_;
+        blocked_priority_ = std::max(blocked_priority_, priority);
+      }
+    }
+  }
+
+  void run() {
+    while (!cursors_.empty()) {
+      Cursor cursor = cursors_.top();
+      cursors_.pop();
+      // A blocked job gets its room or reservation before any job that it outranks takes more.
+      const int priority = -cursor.rank.precedence.first;
+      if (blocked_priority_ > priority ||
+          (goes_in_order() && blocked_priority_ == priority && can_reserve())) {
+        make_room(state_, blocked_priority_ > priority ? priority + 1 : priority);
+        update_reservations(state_, blocked_priority_ > priority ? priority + 1 : priority);
+        blocked_priority_ = kAnyPriority;
+      }
+      if (!visit(cursor) && state_.policy.strict_order) return;
+      if (failures_ > kMostFailedSearches) {
+        state_.unfinished = true;
+        return;
+      }
+    }
+  }
+
+ private:
+  struct Cursor {
+    bool borrows = false;  // jobs within a guarantee go before others of their priority
+    Rank rank;
+    Line* line = nullptr;
+    int passed = 0;
+    std::optional<Marks> failed;  // the line did not fit with these barred
+    bool operator<(const Cursor& other) const {
+      return std::tie(other.rank.precedence.first, other.borrows, other.rank) <
+             std::tie(rank.precedence.first, borrows, rank);
+    }
+  };
+
+  [[nodiscard]] bool goes_in_order() const {
+    return state_.policy.strict_order ||
+           (state_.policy.order != QueueOrder::kBalanced && state_.policy.reservations > 0);
+  }
+  [[nodiscard]] bool can_reserve() const {
+    return count_of(state_.fences.reservations()) < state_.policy.reservations;
+  }
+  [[nodiscard]] MilliGpus headroom_gpus() const {
+    MilliGpus total = 0;
+    for (const Headroom& headroom : state_.headrooms) total += headroom.gpus();
+    return total;
+  }
+
+  void push(Cursor cursor, std::map<Rank, Claim>::const_iterator job) {
+    if (job == cursor.line->jobs.end() || cursor.passed > kMostPassedInLine) {
+      cursor.line->tried_in = epoch_;
+      return;
+    }
+    cursor.rank = job->first;
+    cursor.borrows = !state_.accounts.is_guaranteed(cursor.line->owner, cursor.line->gpus);
+    cursors_.push(cursor);
+  }
+
+  // Whether any job of the line could start, now that one with `failed` barred could not.
+  bool has_hope(const Line& line, Marks failed) {
+    const Marks least = state_.fences.barred(line.best_claim(), state_.now);
+    if ((failed & ~least) == 0) return false;
+    ++failures_;
+    return state_.placer->place(*line.request, {.barred = least, .any = true}).has_value();
+  }
+
+  // False if the job stays for want of room.
+  bool visit(Cursor cursor) {
+    Line& line = *cursor.line;
+    auto job = line.jobs.lower_bound(cursor.rank);
+    if (job == line.jobs.end() || !state_.accounts.allows(line.owner, line.gpus)) {
+      line.tried_in = epoch_;
+      return true;
+    }
+    const auto [rank, claim] = *job;
+    const Marks barred = state_.fences.barred(claim, state_.now);
+    const bool known_to_fail = cursor.failed && (*cursor.failed & ~barred) == 0;
+    const Try result = known_to_fail ? Try::kNoRoom : try_to_start(state_, rank.id, barred);
+    if (result == Try::kNoRoom && !known_to_fail) {
+      ++failures_;
+      blocked_priority_ = std::max(blocked_priority_, claim.priority);
+      cursor.failed = barred;
+      if (!has_hope(line, barred)) cursor.passed = kMostPassedInLine;
+    }
+    if (result != Try::kStarted) ++cursor.passed;
+    push(cursor, line.jobs.upper_bound(rank));
+    return result != Try::kNoRoom;
+  }
+
+  State& state_;
+  std::int64_t epoch_;
+  std::priority_queue<Cursor> cursors_;
+  int blocked_priority_ = kAnyPriority;
+  int failures_ = 0;
+};
+
+}  // namespace
+
+void start_jobs(State& state) {
+  state.unfinished = false;
+  start_holders(state, true);
+  refill_headrooms(state);
+  // A moved or fulfilled reservation can open other nodes, which a second round gives out.
+  for (int round = 0; round < 2; ++round) {
+    const std::int64_t epoch = state.epoch;
+    Pass(state).run();
+    start_holders(state, false);
+    if (round == 0) make_room(state, kAnyPriority);
+    if (round == 0 || count_of(state.fences.reservations()) < state.policy.reservations)
+      update_reservations(state, kAnyPriority);
+    if (state.epoch == epoch || state.lines.jobs() == 0) break;
+    state.unfinished = state.unfinished || (round > 0 && state.running.empty());
+  }
+}
+
+void start_or_refuse(State& state) {
+  std::map<std::int64_t, JobId> arrivals;
+  for (const Line* line : state.lines.all()) {
+    for (const auto& [rank, claim] : line->jobs) arrivals[rank.sequence] = rank.id;
+  }
+  for (const auto& [sequence, id] : arrivals) {
+    JobRecord& record = state.jobs[id];
+    state.dequeue(id);
+    record.refusal = state.accounts.broken_limit(record.owner, record.needed_gpus(), false);
+    const Marks barred = state.barred_for(record);
+    auto placement = record.refusal.empty()
+                         ? state.placer->place(*record.request, {state.policy.placement, barred})
+                         : std::nullopt;
+    if (placement) {
+      state.start(id, std::move(*placement));
+      continue;
+    }
+    if (record.refusal.empty()) record.refusal = state.placer->why_not(*record.request, barred);
+    record.phase = JobRecord::kRefused;
+    state.decisions.emplace_back(Refuse{id, record.refusal});
+  }
+}
+
+}  // namespace wattle

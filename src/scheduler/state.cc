@@ -1,0 +1,130 @@
+#include "scheduler/state.h"
+
+namespace wattle {
+namespace {
+
+// When the queue's run-time limit ends the job; kNever if it has none.
+Time deadline_of(const Policy& policy, const JobRecord& record) {
+  const std::optional<Duration> limit = policy.queues[record.owner.queue].max_run_time;
+  return limit ? record.started + *limit - record.kept : kNever;
+}
+
+}  // namespace
+
+State::State(std::shared_ptr<const Cluster> cluster, Policy chosen) : policy(std::move(chosen)) {
+  for (const QueuePolicy& queue : policy.queues) headrooms.emplace_back(queue);
+  attach(std::move(cluster));
+}
+
+void State::attach(std::shared_ptr<const Cluster> cluster) {
+  placer = std::make_unique<Placer>(std::move(cluster));
+  queue_nodes.emplace(policy, placer->cluster());
+  accounts.set_cluster_gpus(placer->cluster().gpus());
+  fences.attach(placer->ledger());
+  for (int queue = 0; queue < count_of(headrooms); ++queue) {
+    const Role piece{.members = 1,
+                     .resources = {Headroom::unit_gpus(policy.queues[queue], placer->cluster())}};
+    headrooms[queue].attach(
+        *placer, queue_nodes->confine(queue, std::make_shared<const Demand>(Demand{{piece}})));
+  }
+  room_changed();
+}
+
+SharedRequest State::request_for(const JobRecord& record, int size) {
+  const Job& job = record.job;
+  return placer->prepare(
+      queue_nodes->confine(record.owner.queue, job.sizes.empty() ? job.demand : job.sizes[size]));
+}
+
+bool State::can_be_preempted(const JobRecord& record) const {
+  return policy.preemption.enabled && record.job.checkpoint &&
+         record.preemptions < policy.preemption.max_per_job;
+}
+
+Claim State::claim_of(const JobRecord& record) const {
+  // A limit is for the job's own size, and says nothing of a smaller one.
+  const bool has_limit = record.job.time_limit && record.job.sizes.empty();
+  return {record.estimate, has_limit ? *record.job.time_limit : kNever, can_be_preempted(record),
+          -record.rank.precedence.first, record.rank.id};
+}
+
+void State::enqueue(JobId id) {
+  JobRecord& record = jobs[id];
+  record.size = 0;
+  record.request = request_for(record, 0);
+  record.refusal = broken_rule(policy.queues[record.owner.queue], record.job);
+  if (record.refusal.empty() && record.request->variants.empty())
+    record.refusal = placer->why_not(*record.request);
+  if (record.refusal.empty())
+    record.refusal = accounts.broken_limit(record.owner, record.needed_gpus(), true);
+
+  if (!record.refusal.empty()) {
+    if (record.phase != JobRecord::kRefused) decisions.emplace_back(Refuse{id, record.refusal});
+    record.phase = JobRecord::kRefused;
+  } else if (record.admitted > now) {
+    record.phase = JobRecord::kDelayed;
+    delayed.emplace(record.admitted, record.rank);
+  } else {
+    record.phase = JobRecord::kWaiting;
+    lines.add(record, claim_of(record));
+  }
+}
+
+void State::dequeue(JobId id) {
+  const JobRecord& record = jobs[id];
+  if (record.phase == JobRecord::kDelayed) delayed.erase({record.admitted, record.rank});
+  if (record.phase != JobRecord::kWaiting) return;
+  lines.remove(record);
+  if (fences.release(id) || policy.strict_order) room_changed();
+}
+
+void State::start(JobId id, Placement placement) {
+  JobRecord& record = jobs[id];
+  Claim own = claim_of(record);
+  const Marks barred = fences.barred(own, now);
+  own.preemptible = false;
+  const Marks tolerated = fences.barred(own, now) & ~barred & fences.reserved_ahead_of({});
+  record.is_guest = std::ranges::any_of(placement.allocation.members, [&](const Member& member) {
+    return (placer->ledger().room(member.node).marks & tolerated) != 0;
+  });
+  record.phase = JobRecord::kRunning;
+  record.placement = std::move(placement);
+  record.started = now;
+  record.checkpointed.reset();
+  record.frees_at = now + (record.is_guest ? policy.preemption.min_run_time : record.estimate);
+  occupy(id);
+  const Job& job = record.job;
+  decisions.emplace_back(Start{id, job.sizes.empty() ? job.demand : job.sizes[record.size],
+                               record.placement.allocation, record.placement.speed});
+}
+
+void State::occupy(JobId id) {
+  JobRecord& record = jobs[id];
+  placer->commit(record.placement);
+  record.gpus = record.placement.allocation.total_gpus();
+  accounts.hold(record.owner, record.job.user, record.gpus, 1, now);
+  running.emplace(record.frees_at, id);
+  if (record.phase != JobRecord::kRunning) return;
+  if (can_be_preempted(record)) preemptible.insert(id);
+  if (!record.job.sizes.empty()) elastic.insert(id);
+  if (const Time deadline = deadline_of(policy, record); deadline < kNever)
+    deadlines.emplace(deadline, id);
+}
+
+void State::vacate(JobId id) {
+  const JobRecord& record = jobs[id];
+  placer->withdraw(record.placement);
+  accounts.hold(record.owner, record.job.user, -record.gpus, -1, now);
+  running.erase({record.frees_at, id});
+  preemptible.erase(id);
+  elastic.erase(id);
+  deadlines.erase({deadline_of(policy, record), id});
+}
+
+void State::set_frees_at(JobId id, Time time) {
+  auto entry = running.extract({jobs[id].frees_at, id});
+  entry.value().first = jobs[id].frees_at = time;
+  running.insert(std::move(entry));
+}
+
+}  // namespace wattle

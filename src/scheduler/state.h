@@ -1,0 +1,81 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <set>
+#include <vector>
+
+#include "scheduler/fences.h"
+#include "scheduler/headroom.h"
+#include "scheduler/predictor.h"
+#include "scheduler/queue_rules.h"
+#include "scheduler/rate_limiter.h"
+#include "scheduler/waiting_lines.h"
+
+namespace wattle {
+
+// Jobs that are being preempted, and what starts in their room once they have all gone.
+struct Handover {
+  std::vector<JobId> leaving;
+  std::vector<std::pair<JobId, Placement>>
+      starts;  // the preemptor, and then any jobs that only move
+  Time give_up{};
+};
+
+// All that the scheduler knows. Each step of a decision is a function over it, in a file of its
+// own. The methods here move a job between phases, and keep the indexes in step.
+struct State {
+  State(std::shared_ptr<const Cluster> cluster, Policy chosen);
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+
+  // Builds the placer for a cluster, with nothing charged.
+  void attach(std::shared_ptr<const Cluster> cluster);
+  SharedRequest request_for(const JobRecord& record, int size);
+  [[nodiscard]] Claim claim_of(const JobRecord& record) const;
+  [[nodiscard]] Marks barred_for(const JobRecord& record) const {
+    return fences.barred(claim_of(record), now);
+  }
+  [[nodiscard]] bool can_be_preempted(const JobRecord& record) const;
+
+  // Puts a job in line at its smallest size, or refuses it if it can never run.
+  void enqueue(JobId id);
+  void dequeue(JobId id);
+  // Starts a job that is in no line.
+  void start(JobId id, Placement placement);
+  // Charges a running job's placement, or takes it off, without any decision.
+  void occupy(JobId id);
+  void vacate(JobId id);
+  void set_frees_at(JobId id, Time time);
+  // Jobs that did not fit may fit now.
+  void room_changed() { ++epoch; }
+
+  const Policy policy;
+  Time now{};
+  std::unique_ptr<Placer> placer;
+  std::optional<QueueNodes> queue_nodes;
+  Predictor predictor;
+  RateLimiter rate_limiter{policy};
+  Accounts accounts{policy};
+  Fences fences{policy};
+  std::vector<Headroom> headrooms;  // by queue
+
+  IdVector<JobId, JobRecord> jobs;
+  WaitingLines lines;
+  std::set<std::pair<Time, Rank>> delayed;
+  std::set<std::pair<Time, JobId>> running;    // by `frees_at`
+  std::set<std::pair<Time, JobId>> deadlines;  // of run-time limits
+  std::set<JobId> preemptible;                 // of those running
+  std::set<JobId> elastic;                     // likewise
+  std::vector<Handover> handovers;
+  std::vector<std::pair<JobId, Allocation>>
+      broken;  // gangs that just lost a node, and where they ran
+  std::deque<Time> recent_preemptions;
+
+  std::int64_t epoch = 0;
+  std::int64_t arrivals = 0;
+  bool unfinished = false;  // the last decision stopped at a bound on its work
+  std::vector<Decision> decisions;
+};
+
+}  // namespace wattle
