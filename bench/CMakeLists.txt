@@ -5,5 +5,5 @@ add_library(wattle::reference ALIAS wattle_reference)
 target_include_directories(wattle_reference PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(wattle_reference PUBLIC wattle::placement)
 
-add_executable(placement_bench placement_bench.cc)
-target_link_libraries(placement_bench PRIVATE wattle::reference wattle::scheduler benchmark::benchmark_main)
+add_executable(core_bench placement_bench.cc scheduler_bench.cc)
+target_link_libraries(core_bench PRIVATE wattle::reference wattle::scheduler benchmark::benchmark_main)

@@ -41,6 +41,10 @@ void occupy(Placer& placer, const std::map<std::string, NodeId>& ids, std::strin
     const auto node = ids.find(name);
     if (node == ids.end())
       throw InputError("the cluster has no node " + quote(name), "see its nodes with wattle show");
+    if (gpus != ~GpuMask{0} &&
+        (gpus & ~first_gpus(placer.cluster().type_of(node->second).gpus)) != 0) {
+      throw InputError(quote(name) + " has no GPU with so high an index", "count from 0");
+    }
     const GpuMask taken = gpus & placer.ledger().room(node->second).idle;
     placer.ledger().charge({node->second, taken}, {std::popcount(taken) * kMilli});
     if (gpus == ~GpuMask{0}) placer.ledger().mark(node->second, kUnavailable, true);

@@ -31,6 +31,12 @@ void KubeWriter::finish(Attempt attempt, const HttpReply& reply) {
   if (reply.ok() && attempt.write.on_done) attempt.write.on_done();
   // Not found and conflict mean that the object has moved on, which its watch will tell.
   if (reply.ok() || reply.status == 404 || reply.status == 409) return;
+  if (attempt.write.on_refused &&
+      (reply.status == 400 || reply.status == 403 || reply.status == 422)) {
+    log_line(fmt::format("cannot {}: {}", attempt.write.what, describe_failure(reply)));
+    attempt.write.on_refused(describe_failure(reply));
+    return;
+  }
   attempt.pause = std::clamp<Duration>(2 * attempt.pause, 250ms, 30s);
   log_line(fmt::format("cannot {}, and will try again: {}", attempt.write.what,
                        describe_failure(reply)));

@@ -15,6 +15,8 @@ struct KubeWrite {
   // Asked before each try. A write is retried until it is done, refused for good, or not wanted.
   std::function<bool()> wanted;
   std::function<void()> on_done;
+  // If set, a definite refusal ends the retries, and this gets its cause.
+  std::function<void(const std::string&)> on_refused;
 };
 
 // Sends writes to an API server, a bounded number at once, and retries with growing pauses.

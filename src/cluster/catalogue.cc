@@ -21,8 +21,8 @@ struct GpuEntry {
 
 // The first entry whose words are all in a model's name describes it.
 constexpr auto kGpus = std::to_array<GpuEntry>({
-    {"GB200", 186, 2500, 1200, 200, 166, 840, 50, 47, false},
-    {"B200", 180, 2250, 1000, 200, 196, 680, 50, 47, false},
+    {"GB200", 186, 2500, 1200, 200, 166, 840, 50, 47, true},
+    {"B200", 180, 2250, 1000, 200, 196, 680, 50, 47, true},
     {"H200", 141, 989, 700, 200, 78, 370, 50, 47, true},
     {"H100 PCIe", 80, 756, 350, 200, 50, 0, 50, 47, true},
     {"H100", 80, 989, 700, 200, 69, 370, 50, 47, true},

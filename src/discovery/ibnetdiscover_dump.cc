@@ -84,9 +84,12 @@ class DumpReader {
     if (first == "Switch" || first == "Ca" || first == "Rt") {
       record_ = named_end(line);
       add(*record_);
+      recorded_.insert(record_->guid);
     } else if (line.size() > 1 && line[0] == '[' && is_digit(line[1]) && record_) {
       record_->port = port_in_brackets(line);
-      connect(*record_, named_end(line));
+      const End peer = named_end(line);
+      connect(*record_, peer);
+      mentioned_.insert(peer.guid);
     } else if (first == "SW" || first == "CA" || first == "RT") {
       read_port_line(line);
     } else {
@@ -95,6 +98,10 @@ class DumpReader {
     return true;
   }
 
+  [[nodiscard]] std::int64_t missing_records() const {
+    return std::ranges::count_if(mentioned_,
+                                 [&](std::uint64_t guid) { return !recorded_.contains(guid); });
+  }
   [[nodiscard]] int cables() const { return cables_; }
   [[nodiscard]] bool saw_devices() const { return saw_devices_; }
 
@@ -129,6 +136,8 @@ class DumpReader {
 
   InfinibandDump& dump_;
   std::optional<End> record_;
+  std::set<std::uint64_t> recorded_;
+  std::set<std::uint64_t> mentioned_;
   int cables_ = 0;
   bool saw_devices_ = false;
 };
@@ -152,6 +161,11 @@ void read_infiniband_dump(const TextFile& file, InfinibandDump& dump, Warnings& 
     throw InputError({file.name}, "no cable is listed",
                      "the dump is cut off or the adapter's link is down, so run ibnetdiscover "
                      "again on a connected host");
+  }
+  if (const auto missing = reader.missing_records(); missing > 0) {
+    warnings.push_back(
+        fmt::format("{}: cables lead to {} without a record, so the dump may be cut off", file.name,
+                    counted(missing, "device")));
   }
   if (strange_lines > 0) {
     warnings.push_back(fmt::format(

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "cluster/catalogue.h"
 #include "cluster/cluster_builder.h"
+#include "cluster/topology.h"
 #include "discovery/sources.h"
 
 namespace wattle {
@@ -74,6 +75,8 @@ class NodeTable {
       cells_ = cells;
       if (cell("names").empty())
         throw InputError("the row has no node name", "add one, or delete the row");
+      if (lower(cell("names")).starts_with("total") && !is_digit(cell("names").back()))
+        throw InputError("this looks like a row of totals", "delete it");
       Node node{.fabric = fabric(),
                 .nvlink_domain = cell("nvlink_domain"),
                 .rack = cell("rack"),
@@ -195,6 +198,12 @@ Cluster discover_table(std::span<const TextFile> files, const DiscoveryOptions& 
   Cluster cluster = builder.take();
   if (cluster.nodes.empty())
     throw InputError({files.front().name}, "no node is listed", "add rows, or widen the filters");
+  if (const int fabrics = Topology(cluster).fabrics().size(); fabrics > 1) {
+    warnings.push_back(
+        fmt::format("the nodes are under {} different top switches, and no job will span two; add "
+                    "a spine or core column if they are connected",
+                    fabrics));
+  }
   return cluster;
 }
 

@@ -141,15 +141,13 @@ HttpReply HttpClient::fetch(HttpRequest request) {
   return *result;
 }
 
-std::string url_escape(std::string_view text) {
-  if (text.empty()) return "";
+std::string url_escape(const std::string& text) {
   const std::unique_ptr<char, void (*)(void*)> escaped(
       curl_easy_escape(nullptr, text.data(), count_of(text)), &curl_free);
   return escaped.get();
 }
 
-std::string url_unescape(std::string_view text) {
-  if (text.empty()) return "";
+std::string url_unescape(const std::string& text) {
   const std::unique_ptr<char, void (*)(void*)> plain(
       curl_easy_unescape(nullptr, text.data(), count_of(text), nullptr), &curl_free);
   return plain.get();

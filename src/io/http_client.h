@@ -57,7 +57,7 @@ class HttpClient {
   std::unique_ptr<State> state_;
 };
 
-std::string url_escape(std::string_view text);
-std::string url_unescape(std::string_view text);
+std::string url_escape(const std::string& text);
+std::string url_unescape(const std::string& text);
 
 }  // namespace wattle

@@ -70,6 +70,17 @@ bool could_be_decimal(const std::vector<std::string_view>& groups) {
   return groups.size() == 2 && !groups[0].empty() && all_digits(groups[1]);
 }
 
+std::string dots_as_commas(std::string_view cell) {
+  std::string text(cell);
+  std::ranges::replace(text, '.', ',');
+  return text;
+}
+
+[[noreturn]] void refuse_as_ambiguous(std::string_view cell) {
+  throw InputError(quote(cell) + " could have a decimal mark or a thousands separator",
+                   "save the file with commas between cells, and numbers like 1200.5");
+}
+
 }  // namespace
 
 std::vector<std::string> split_csv_line(std::string_view line, char separator) {
@@ -164,35 +175,38 @@ Table::Comma Table::comma_meaning() const {
   for_each_row([&](Cells cells, const Location&) {
     for (const std::string& cell : cells) {
       const auto groups = comma_groups(cell);
-      if (groups.size() == 1) continue;
+      if (groups.size() == 1) {
+        // A decimal point leaves only thousands for the comma.
+        const std::string swapped = dots_as_commas(cell);
+        const auto parts = comma_groups(swapped);
+        thousands = thousands ||
+                    (separator_ == ';' && could_be_decimal(parts) && !could_be_thousands(parts));
+        continue;
+      }
       decimal = decimal || (could_be_decimal(groups) && !could_be_thousands(groups));
       thousands = thousands || (could_be_thousands(groups) && !could_be_decimal(groups));
     }
   });
-  comma_ = decimal == thousands ? Comma::kUnknown : decimal ? Comma::kDecimal : Comma::kThousands;
+  comma_ = decimal ? Comma::kDecimal : thousands ? Comma::kThousands : Comma::kUnknown;
   return *comma_;
 }
 
 std::string Table::plain_number(std::string_view cell) const {
   std::string text(cell);
   if (!contains(cell, ",")) {
-    // Where commas are decimal, "1.200" may be twelve hundred.
-    std::ranges::replace(text, '.', ',');
-    if (separator_ != ',' && contains(text, ",") && could_be_thousands(comma_groups(text)) &&
-        comma_meaning() == Comma::kDecimal) {
-      std::erase(text, ',');
+    // Spreadsheets that split by semicolons write twelve hundred as "1.200".
+    if (separator_ != ';' || !contains(cell, ".") ||
+        !could_be_thousands(comma_groups(dots_as_commas(cell))))
       return text;
-    }
-    return std::string(cell);
+    if (comma_meaning() == Comma::kUnknown) refuse_as_ambiguous(cell);
+    if (comma_meaning() == Comma::kDecimal) std::erase(text, '.');
+    return text;
   }
   const auto groups = comma_groups(cell);
   bool decimal = could_be_decimal(groups);
   const bool thousands = could_be_thousands(groups);
   if (decimal && thousands) {
-    if (comma_meaning() == Comma::kUnknown) {
-      throw InputError(quote(cell) + " could have a decimal comma or a thousands separator",
-                       "write numbers with a decimal point and no separators");
-    }
+    if (comma_meaning() == Comma::kUnknown) refuse_as_ambiguous(cell);
     decimal = comma_meaning() == Comma::kDecimal;
   }
   if (decimal) {

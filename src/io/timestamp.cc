@@ -52,8 +52,9 @@ bool take_date(std::istringstream& in, DateOrder order, date::year_month_day& da
   if (const DateOrder shown = date_order_shown_by(text); order == DateOrder::kUnknown)
     order = shown;
   if (order == DateOrder::kUnknown) {
-    throw InputError(quote(text) + " could have the day or the month first",
-                     "write dates like 2026-03-04, or add --columns submit=NAME:dmy (or :mdy)");
+    throw InputError(
+        quote(text) + " could have the day or the month first",
+        "write dates like 2026-03-04, or for a CSV trace add --columns submit=NAME:dmy (or :mdy)");
   }
   std::string format = order == DateOrder::kDayFirst ? "%d/%m/%Y" : "%m/%d/%Y";
   std::ranges::replace(format, '/', mark);

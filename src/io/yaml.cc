@@ -68,7 +68,8 @@ class Builder : public YAML::EventHandler {
   }
 
   void spend(const YAML::Mark& mark, int values) {
-    if ((spent_ += values) <= limits::kDocumentValues) return;
+    spent_ += values;
+    if (spent_ <= limits::kDocumentValues) return;
     refuse(mark.line + 1,
            "more than " + counted(limits::kDocumentValues, "value") + ", counting aliases",
            "use host lists to shorten it");

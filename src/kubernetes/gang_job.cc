@@ -6,6 +6,7 @@
 
 #include "base/limits.h"
 #include "base/text.h"
+#include "cluster/topology.h"
 #include "workload/job_fields.h"
 
 namespace wattle {
@@ -27,7 +28,10 @@ std::string setting(const KubePod& pod, std::string_view key) {
 }
 
 int stated_size(const std::vector<const KubePod*>& pods) {
-  if (setting(*pods.front(), "gang").empty()) return 1;
+  if (setting(*pods.front(), "gang").empty()) {
+    if (setting(*pods.front(), "gang_size").empty()) return 1;
+    throw InputError("the pod has a gang size but no gang", "add the annotation wattle.dev/gang");
+  }
   int size = 0;
   for (const KubePod* pod : pods) {
     const std::string text = setting(*pod, "gang_size");
@@ -46,7 +50,37 @@ int stated_size(const std::vector<const KubePod*>& pods) {
   return size;
 }
 
-JobDraft read_draft(const KubePod& pod, NodeDirectory& nodes) {
+bool is_for_role(std::string_view key) {
+  return key == "gpu_type" || key == "gpu_memory" || key == "segment" || key == "segment_level" ||
+         key == "spread";
+}
+
+// Null for a setting that is read elsewhere. Throws InputError for an unknown one.
+const JobField* field_of(const KubePod& pod, const std::string& key) {
+  std::vector<std::string> names{"gang", "gang_size", "rank", "last_checkpoint"};
+  if (std::ranges::count(names, key) > 0) return nullptr;
+  if (const JobField* field = find_job_field(key))
+    return field->kind == JobField::kSize ? nullptr : field;
+  for (const JobField& field : job_fields()) names.emplace_back(field.name);
+  throw InputError({pod.full_name()}, "unknown annotation " + quote("wattle.dev/" + key),
+                   suggest(key, names));
+}
+
+// Reads a pod's settings for its role, or else those for its whole gang that are not yet `seen`.
+void read_settings(const KubePod& pod, bool for_role, JobDraft& draft, Labels& seen) {
+  for (const auto& [key, text] : pod.settings) {
+    const JobField* field = field_of(pod, key);
+    if (field == nullptr || text.empty() || is_for_role(key) != for_role) continue;
+    if (const std::string& first = seen.try_emplace(key, text).first->second; first != text) {
+      throw InputError(fmt::format("the gang's pods give wattle.dev/{} as both {} and {}", key,
+                                   quote(first), quote(text)),
+                       "make them agree");
+    }
+    located({pod.full_name()}, "wattle.dev/" + key, [&] { field->read(draft, text); });
+  }
+}
+
+Role read_role(const KubePod& pod, NodeDirectory& nodes) {
   if (!pod.unchecked.empty()) {
     throw Obstacle{"UnsupportedConstraint", fmt::format("{} has {}, which Wattle cannot check",
                                                         pod.full_name(), pod.unchecked)};
@@ -56,16 +90,39 @@ JobDraft read_draft(const KubePod& pod, NodeDirectory& nodes) {
                    fmt::format("no node offers the {} {} that {} asks for",
                                pod.requests.at(resource), resource, pod.full_name())};
   }
-  JobDraft draft{.job = {.user = pod.space, .priority = pod.priority},
-                 .role = {.resources = nodes.resources_of(pod.requests),
+  JobDraft draft{.role = {.resources = nodes.resources_of(pod.requests),
                           .may_share_nodes = true,
                           .eligible = nodes.allowed_by(pod.rules)}};
-  for (const auto& [key, text] : pod.settings) {
-    const JobField* field = find_job_field(key);
-    if (field == nullptr || field->kind == JobField::kSize || text.empty()) continue;
-    located({pod.full_name()}, "wattle.dev/" + key, [&] { field->read(draft, text); });
+  Labels seen;
+  read_settings(pod, true, draft, seen);
+  return draft.role;
+}
+
+// A role that spreads must keep out of the domains that its placed pods are in.
+void keep_apart(Role& role, const GangPods& pods, const Cluster& cluster) {
+  if (!role.spread) return;
+  const Topology topology(cluster);
+  const auto& domain_of = topology.at(*role.spread).domain_of;
+  std::set<int> taken;
+  for (std::size_t i = 0; i < pods.placed.size(); ++i) {
+    if (pods.placed[i]->settings.contains("spread")) taken.insert(domain_of[pods.placed_on[i]]);
   }
-  return draft;
+  NodeSet apart;
+  for (const NodeId node : cluster.nodes.ids()) {
+    apart.set(node, !taken.contains(domain_of[node]) &&
+                        (!role.eligible || role.eligible->contains(node)));
+  }
+  role.eligible = std::make_shared<const NodeSet>(std::move(apart));
+}
+
+// The first anchor sets the GPU model and the driver, so a launcher is none.
+std::vector<NodeId> anchors_of(const GangPods& pods, NodeDirectory& nodes) {
+  std::vector<NodeId> anchors;
+  for (std::size_t i = 0; i < pods.placed.size(); ++i) {
+    if (nodes.resources_of(pods.placed[i]->requests).gpus > 0) anchors.push_back(pods.placed_on[i]);
+  }
+  std::ranges::sort(anchors);
+  return anchors;
 }
 
 GangJob make_job(GangPods& pods, NodeDirectory& nodes) {
@@ -85,8 +142,8 @@ GangJob make_job(GangPods& pods, NodeDirectory& nodes) {
   std::vector<Role> roles;
   std::vector<std::vector<std::string>> uids;
   for (const KubePod* pod : pods.pending) {
-    Role role = read_draft(*pod, nodes).role;
-    if (wanted < size) role.segment = 1;
+    Role role = read_role(*pod, nodes);
+    if (wanted < size && std::exchange(role.segment, 1) > 1) role.spread.reset();
     const auto index = std::ranges::find(roles, role) - roles.begin();
     if (index == std::ssize(roles)) {
       roles.push_back(std::move(role));
@@ -97,15 +154,20 @@ GangJob make_job(GangPods& pods, NodeDirectory& nodes) {
   GangJob result{.submitted = (*std::ranges::min_element(all, {}, &KubePod::created))->created};
   for (std::size_t i = 0; i < roles.size(); ++i) {
     roles[i].members = count_of(uids[i]);
+    if (!pods.placed.empty()) keep_apart(roles[i], pods, nodes.cluster());
     result.uids.insert(result.uids.end(), uids[i].begin(), uids[i].end());
   }
 
-  JobDraft draft = read_draft(*pods.pending.front(), nodes);
+  JobDraft draft{
+      .job = {.user = all.front()->space,
+              .priority = (*std::ranges::max_element(all, {}, &KubePod::priority))->priority}};
+  Labels seen;
+  for (const KubePod* pod : all) read_settings(*pod, false, draft, seen);
   if (!pods.placed.empty()) {
     // The degrees describe the whole gang, and these pods are only a part of it.
     draft.demand.training = {};
     draft.data_parallel = 0;
-    draft.demand.anchors = pods.placed_on;
+    draft.demand.anchors = anchors_of(pods, nodes);
   }
   result.job = draft.job;
   result.job.name = gang_key(*pods.pending.front());

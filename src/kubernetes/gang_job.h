@@ -11,7 +11,7 @@ namespace wattle {
 struct GangPods {
   std::vector<const KubePod*> pending;
   std::vector<const KubePod*> placed;
-  std::vector<NodeId> placed_on;
+  std::vector<NodeId> placed_on;  // one for each of `placed`
   int succeeded = 0;
 };
 

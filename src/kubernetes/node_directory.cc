@@ -58,7 +58,11 @@ NodeId NodeDirectory::hold(const std::string& name) {
   return node;
 }
 
-void NodeDirectory::let_go(NodeId node) { --entries_[node].holds; }
+void NodeDirectory::let_go(NodeId node) {
+  Entry& entry = entries_[node];
+  --entry.holds;
+  changed_ = changed_ || (entry.holds == 0 && entry.missing_gpus > 0);
+}
 
 Resources NodeDirectory::resources_of(const Quantities& quantities) {
   Resources resources;

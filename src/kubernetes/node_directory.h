@@ -31,6 +31,7 @@ class NodeDirectory {
 
   [[nodiscard]] const Cluster& cluster() const { return *cluster_; }
   [[nodiscard]] int present() const { return count_of(names_by_uid_); }
+  [[nodiscard]] bool is_usable(NodeId node) const { return entries_[node].node.usable; }
   // Null if the rules allow every node.
   SharedNodeSet allowed_by(const NodeRules& rules);
   Resources resources_of(const Quantities& quantities);

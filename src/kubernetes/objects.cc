@@ -63,6 +63,17 @@ std::string unchecked_constraint(const Value& spec) {
   return spec["resourceClaims"].items().empty() ? "" : "a resource claim";
 }
 
+// Binding such pods one by one would start half a gang.
+std::string foreign_gang(const Value& metadata) {
+  for (const auto* key :
+       {"scheduling.x-k8s.io/pod-group", "scheduling.k8s.io/group-name",
+        "scheduling.volcano.sh/group-name", "kueue.x-k8s.io/pod-group-name", "pod-group-name"}) {
+    if (!metadata["labels"][key].is_null() || !metadata["annotations"][key].is_null())
+      return std::string("the gang marking ") + key + " and no wattle.dev/gang";
+  }
+  return "";
+}
+
 // A report that cannot be read is no report, and the job's interval then stands in for it.
 std::optional<Time> read_last_checkpoint(const Labels& settings) {
   const auto stated = settings.find("last_checkpoint");
@@ -128,13 +139,17 @@ KubePod read_pod(const Value& object) {
   pod.created = parse_timestamp(metadata["creationTimestamp"].text());
   pod.rank = read_rank(metadata);
   constexpr std::string_view kPrefix = "wattle.dev/";
-  for (const Value& annotation : metadata["annotations"].items()) {
-    if (!annotation.key().starts_with(kPrefix)) continue;
-    pod.settings[key_form(annotation.key().substr(kPrefix.size()))] = trim(annotation.text());
+  for (const auto* kind : {"labels", "annotations"}) {
+    for (const Value& item : metadata[kind].items()) {
+      if (item.key().starts_with(kPrefix))
+        pod.settings[key_form(item.key().substr(kPrefix.size()))] = trim(item.text());
+    }
   }
   pod.checkpointed = read_last_checkpoint(pod.settings);
   pod.rules = read_rules(spec);
   pod.unchecked = unchecked_constraint(spec);
+  if (pod.unchecked.empty() && !pod.settings.contains("gang"))
+    pod.unchecked = foreign_gang(metadata);
   pod.version.text = metadata["resourceVersion"].text();
   for (const Value& condition : object["status"]["conditions"].items()) {
     if (condition["type"].text() == "PodScheduled")

@@ -85,8 +85,11 @@ void PodBook::requeue(const std::string& key) {
     return;
   }
   waiting_gangs_.insert(key);
-  std::ranges::sort(pods.placed_on);
-  GangJob made = make_gang_job(std::move(pods), nodes_);
+  const auto refused = std::ranges::find_if(
+      pods.pending, [&](const KubePod* pod) { return refusals_.contains(pod->uid); });
+  GangJob made = refused == pods.pending.end()
+                     ? make_gang_job(std::move(pods), nodes_)
+                     : GangJob{refusals_.at((*refused)->uid), "BindingRefused"};
   gang.obstacle = made.obstacle;
   gang.obstacle_code = made.obstacle_code;
   if (!made.obstacle.empty()) return;
@@ -135,11 +138,34 @@ std::vector<Binding> PodBook::start(const Start& start) {
   return bindings;
 }
 
-bool PodBook::awaits_binding(const std::string& uid, const std::string& node) const {
+bool PodBook::confirm_binding(const std::string& uid, const std::string& node) {
   const auto found = pods_.find(uid);
   if (found == pods_.end()) return false;
-  const Pod& pod = found->second;
-  return pod.spec.node.empty() && pod.charge && pod.charge->node_name == node;
+  Pod& pod = found->second;
+  if (!pod.spec.node.empty() || !pod.charge || pod.charge->node_name != node) return false;
+  if (nodes_.is_usable(pod.charge->node)) return true;
+  take_back(pod);
+  return false;
+}
+
+void PodBook::take_back(Pod& pod) {
+  discharge(pod);
+  changed_gangs_.insert(gang_key(pod.spec));
+}
+
+void PodBook::refuse_binding(const std::string& uid, const std::string& cause) {
+  const auto found = pods_.find(uid);
+  if (found == pods_.end() || !found->second.spec.node.empty()) return;
+  refusals_[uid] =
+      "the API server refused to bind " + found->second.spec.full_name() + ": " + cause;
+  take_back(found->second);
+}
+
+void PodBook::retry_refused() {
+  for (const auto& [uid, cause] : std::exchange(refusals_, {})) {
+    if (const auto pod = pods_.find(uid); pod != pods_.end())
+      changed_gangs_.insert(gang_key(pod->second.spec));
+  }
 }
 
 bool PodBook::is_pending(const std::string& uid) const {

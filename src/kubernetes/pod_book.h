@@ -39,8 +39,11 @@ class PodBook {
 
   // The pods stay charged to their nodes from now, unless they leave or turn up elsewhere.
   std::vector<Binding> start(const Start& start);
-  // Whether a pod has been given this node, and is not bound yet.
-  [[nodiscard]] bool awaits_binding(const std::string& uid, const std::string& node) const;
+  // Whether a pod still needs binding to this node. If the node has gone, the pod waits again.
+  bool confirm_binding(const std::string& uid, const std::string& node);
+  // The pod gives its room back, and its gang stays out of the queue until `retry_refused`.
+  void refuse_binding(const std::string& uid, const std::string& cause);
+  void retry_refused();
   [[nodiscard]] bool is_pending(const std::string& uid) const;
 
   [[nodiscard]] bool holds_room(const std::string& uid) const;
@@ -83,6 +86,7 @@ class PodBook {
 
   void recharge(Pod& pod);
   void discharge(Pod& pod);
+  void take_back(Pod& pod);
   void leave_gang(const KubePod& pod);
   void requeue(const std::string& key);
   void end_job(JobId id, bool completed);
@@ -92,6 +96,7 @@ class PodBook {
   std::map<std::string, Gang> gangs_;
   std::set<std::string> changed_gangs_;
   std::set<std::string> waiting_gangs_;
+  std::map<std::string, std::string> refusals_;  // by uid
   IdVector<JobId, JobEntry> jobs_;
   std::vector<JobId> free_ids_;
   std::vector<Event> departures_;  // must reach the core before a change of nodes does

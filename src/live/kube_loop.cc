@@ -70,6 +70,10 @@ void KubeLoop::run(const std::function<bool()>& stop) {
 
 void KubeLoop::decide() {
   const Time now = wall_time();
+  if (now >= retry_refused_at_) {
+    retry_refused_at_ = kNever;
+    pods_.retry_refused();
+  }
   do {
     std::vector<Event> events = pods_.flush();
     if (events.empty() && announced_ && now < scheduler_.next_wake_up()) return;
@@ -94,8 +98,13 @@ void KubeLoop::carry_out(const Start& start) {
     actions_.add({.what = "bind " + binding.pod->full_name(),
                   .request = bind_request(*binding.pod, binding.node),
                   .wanted = [this, uid = binding.pod->uid,
-                             node = binding.node] { return pods_.awaits_binding(uid, node); },
-                  .on_done = [this] { ++pods_bound_; }});
+                             node = binding.node] { return pods_.confirm_binding(uid, node); },
+                  .on_done = [this] { ++pods_bound_; },
+                  .on_refused =
+                      [this, uid = binding.pod->uid](const std::string& cause) {
+                        pods_.refuse_binding(uid, cause);
+                        retry_refused_at_ = std::min(retry_refused_at_, wall_time() + 15s);
+                      }});
   }
 }
 

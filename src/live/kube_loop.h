@@ -55,6 +55,7 @@ class KubeLoop {
   std::int64_t pods_bound_ = 0;
   bool announced_ = false;
   Time next_reasons_{};
+  Time retry_refused_at_ = kNever;
   std::string last_explained_;
   std::mutex tasks_mutex_;
   std::deque<std::function<void()>> tasks_;

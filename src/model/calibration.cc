@@ -7,6 +7,8 @@
 #include <map>
 
 #include "base/error.h"
+#include "base/text.h"
+#include "cluster/catalogue.h"
 #include "cluster/topology.h"
 #include "model/collective.h"
 #include "model/gpu_links.h"
@@ -70,7 +72,7 @@ Line fit_line(const AllReduceRun& run) {
   }
   const double determinant = uu * vv - uv * uv;
   const double slope = (v_sum * uu - u_sum * uv) / determinant;
-  if (!(determinant > 1e-9 * uu * vv && slope > 0)) {
+  if (determinant <= 1e-9 * uu * vv || slope <= 0) {
     throw InputError(
         {run.name},
         "it lacks two message sizes of 64 MiB or more, with a longer time for the larger",
@@ -78,6 +80,18 @@ Line fit_line(const AllReduceRun& run) {
   }
   const double latency = (u_sum * vv - v_sum * uv) / determinant;
   return latency >= 0 ? Line{latency, 1 / slope} : Line{0, vv / v_sum};
+}
+
+void check_hardware(const NodeType& type, const AllReduceRun& run) {
+  const auto measured = known_gpu(run.gpu);
+  const auto described = known_gpu(type.gpu.name);
+  if ((measured && described && measured->tflops != described->tflops) ||
+      (run.nodes > 0 && run.ranks > run.nodes * type.gpus)) {
+    throw InputError({run.name},
+                     fmt::format("it ran on {} hosts with {} GPUs {}, and {} has {} {}", run.nodes,
+                                 run.ranks, quote(run.gpu), type.name, type.gpus, type.gpu.name),
+                     "give the --node-type that was measured");
+  }
 }
 
 class Mean {
@@ -154,7 +168,10 @@ double predict_all_reduce(const Cluster& cluster, NodeTypeId type, const AllRedu
 
 void calibrate(Cluster& cluster, NodeTypeId type, std::span<const AllReduceRun> runs) {
   std::map<int, std::vector<const AllReduceRun*>> by_tier;
-  for (const AllReduceRun& run : runs) by_tier[spread_of(cluster, type, run).tier].push_back(&run);
+  for (const AllReduceRun& run : runs) {
+    check_hardware(cluster.types[type], run);
+    by_tier[spread_of(cluster, type, run).tier].push_back(&run);
+  }
   fit_links(cluster.types[type], by_tier[-1]);
   by_tier.erase(-1);
   for (const auto& [tier, measured] : by_tier)

@@ -15,6 +15,7 @@ struct AllReduceRun {
     double seconds = 0;
   };
   std::string name;
+  std::string gpu;  // empty if not known
   int ranks = 0;
   int nodes = 0;  // 0: the fewest that hold the ranks
   std::vector<Sample> samples;
@@ -28,7 +29,8 @@ double predict_all_reduce(const Cluster& cluster, NodeTypeId type, const AllRedu
 
 // Sets the link figures of a node type and the fabric's tiers to those that best explain the runs.
 // Runs without a network give NVLink's figures, the lowest tier measured gives the NICs', and
-// higher ones give their efficiency. Throws InputError for a run with too few large messages.
+// higher ones give their efficiency. Throws InputError for a run with too few large messages, or on
+// other hardware.
 void calibrate(Cluster& cluster, NodeTypeId type, std::span<const AllReduceRun> runs);
 
 }  // namespace wattle

@@ -71,8 +71,8 @@ double ring_factor(int ranks) { return 2.0 * (ranks - 1) / ranks; }
 
 void describe_layout(StepPlan& plan, const Training& training, const Ranks& ranks,
                      std::span<const int> member_gpus) {
-  const int gpus = member_gpus.front();
-  if (gpus == 0 || std::ranges::count(member_gpus, gpus) != count_of(member_gpus)) return;
+  const int gpus = std::ranges::max(member_gpus);
+  if (std::ranges::any_of(member_gpus, [&](int own) { return own != 0 && own != gpus; })) return;
   int coupled = training.tensor > 1 ? ranks.stride(Axis::kTensor) * training.tensor : 1;
   if (training.expert > 1) coupled = std::max(coupled, ranks.stride(Axis::kData) * training.expert);
   plan.coupled_members = std::lcm(coupled, gpus) / gpus;

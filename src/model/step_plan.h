@@ -37,7 +37,7 @@ struct Phase {
 struct StepPlan {
   double flops = 0;  // on each GPU, with the pipeline bubble
   std::vector<Phase> phases;
-  // Runs of this many members hold whole tensor and expert groups.
+  // Of the members with GPUs, runs of this many hold whole tensor and expert groups.
   int coupled_members = 1;
   // The slowest-varying axis divides the members into this many equal runs.
   int outer_degree = 1;

@@ -110,8 +110,7 @@ DomainTrees::DomainTrees(const Topology& topology) : topology_(topology) {
   }
 }
 
-int DomainTrees::highest_place(const Cuts& cuts, Level level) const {
-  int place = 1;
+int DomainTrees::highest_place(const Cuts& cuts, Level level, int place) const {
   while (place < count_of(cuts) && !cuts[place].pool_unknown &&
          nests_in(topology_.at(level), topology_.at(cuts[place].level))) {
     ++place;
@@ -119,19 +118,23 @@ int DomainTrees::highest_place(const Cuts& cuts, Level level) const {
   return place;
 }
 
-const DomainTree& DomainTrees::keeping_whole(std::span<const Level> levels) {
-  if (levels.empty()) return *fabric_;
-  const DomainTree*& tree = keeping_whole_[{levels.begin(), levels.end()}];
-  if (tree == nullptr) {
-    Cuts cuts = fabric_cuts_;
-    for (const Level level : levels) {
-      const auto place = cuts.begin() + highest_place(cuts, level);
-      if (std::find(cuts.begin(), place, DomainTree::Cut{level}) == place) {
-        cuts.insert(place, {level});
-      }
-    }
-    tree = &tree_of(cuts);
-  }
+const DomainTree& DomainTrees::keeping_whole(std::optional<Level> outer,
+                                             std::span<const Level> inner) {
+  if (!outer && inner.empty()) return *fabric_;
+  const DomainTree*& tree = keeping_whole_[{outer, {inner.begin(), inner.end()}}];
+  if (tree != nullptr) return *tree;
+  Cuts cuts = fabric_cuts_;
+  // Returns the place below the level's cut.
+  const auto raise = [&](Level level, int highest) {
+    if (level.kind == Level::kTier) level.tier = std::min(level.tier, topology_.tiers() - 1);
+    const auto place = cuts.begin() + highest_place(cuts, level, highest);
+    auto cut = std::find(cuts.begin(), place, DomainTree::Cut{level});
+    if (cut == place) cut = cuts.insert(place, {level});
+    return static_cast<int>(cut - cuts.begin()) + 1;
+  };
+  const int highest = outer ? raise(*outer, 1) : 1;
+  for (const Level level : inner) raise(level, highest);
+  tree = &tree_of(cuts);
   return *tree;
 }
 

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -75,20 +76,21 @@ class DomainTrees {
 
   // The fabric's tiers, with NVLink domains and racks below them.
   [[nodiscard]] const DomainTree& fabric() const { return *fabric_; }
-  // As `fabric`, with each of `levels` raised until no tier cuts its domains.
-  const DomainTree& keeping_whole(std::span<const Level> levels);
+  // As `fabric`, with `outer` and then each of `inner` raised until no tier cuts its domains. None
+  // of `inner` rises above `outer`.
+  const DomainTree& keeping_whole(std::optional<Level> outer, std::span<const Level> inner);
   // Trees that put NVLink domains ahead of one tier after another. None without such domains.
   [[nodiscard]] const std::vector<const DomainTree*>& by_nvlink() const { return by_nvlink_; }
 
  private:
   using Cuts = std::vector<DomainTree::Cut>;
   const DomainTree& tree_of(const Cuts& cuts);
-  [[nodiscard]] int highest_place(const Cuts& cuts, Level level) const;
+  [[nodiscard]] int highest_place(const Cuts& cuts, Level level, int place = 1) const;
 
   const Topology& topology_;
   Cuts fabric_cuts_;
   std::map<Cuts, std::unique_ptr<DomainTree>> trees_;
-  std::map<std::vector<Level>, const DomainTree*> keeping_whole_;
+  std::map<std::pair<std::optional<Level>, std::vector<Level>>, const DomainTree*> keeping_whole_;
   const DomainTree* fabric_;
   std::vector<const DomainTree*> by_nvlink_;
 };

@@ -21,7 +21,9 @@ class GangSearch {
     const Nodes& anchors = request_.demand->anchors;
     const auto in = [&](const Bounds& inside) {
       if (variant_.has_remainder) return with_remainder(inside);
-      return variant_.parts.size() == 1 ? alike(inside, level) : several_parts(inside);
+      if (variant_.parts.size() == 1) return alike(variant_.parts.front(), inside, level);
+      Nodes nodes = workers_first(inside, level);
+      return nodes.empty() ? several_parts(inside) : nodes;
     };
     return anchors.empty() ? in(bounds) : nearest(bounds, anchors, in);
   }
@@ -51,11 +53,10 @@ class GangSearch {
     return picker.packed(bounds, members, grains);
   }
 
-  Nodes alike(const Bounds& bounds, std::optional<Level> level) {
-    const Part& part = variant_.parts.front();
+  Nodes alike(const Part& part, const Bounds& bounds, std::optional<Level> level) {
     Nodes nodes = pick(part, part.members, bounds);
     if (nodes.empty() || query_.rule != PlacementRule::kFastest || query_.any) return nodes;
-    return fastest_layout(vacancy_, {request_, variant_, query_.barred, bounds, level},
+    return fastest_layout(vacancy_, {request_, variant_, part, query_.barred, bounds, level},
                           std::move(nodes));
   }
 
@@ -163,15 +164,15 @@ class GangSearch {
     return nodes;
   }
 
-  // Places the parts one after another, each near those before it.
-  Nodes in_order(const Bounds& bounds, std::span<const int> order) {
+  // Places the parts one after another. `choose` takes a part and the nodes of those before it.
+  template <class Choose>
+  Nodes one_by_one(std::span<const int> order, Choose choose) {
     std::vector<Nodes> of_part(order.size());
     std::vector<Allocation> trials;
     Nodes placed;
     for (const int index : order) {
       const Part& part = variant_.parts[index];
-      const auto in = [&](const Bounds& inside) { return pick(part, part.members, inside); };
-      of_part[index] = placed.empty() ? in(bounds) : nearest(bounds, placed, in);
+      of_part[index] = choose(part, placed);
       if (of_part[index].empty()) break;
       placed.insert(placed.end(), of_part[index].begin(), of_part[index].end());
       trials.push_back(seat_gang(vacancy_.ledger, {&part, 1}, of_part[index]));
@@ -182,6 +183,45 @@ class GangSearch {
     placed.clear();
     for (const Nodes& nodes : of_part) placed.insert(placed.end(), nodes.begin(), nodes.end());
     return placed;
+  }
+
+  Nodes beside(const Part& part, const Bounds& bounds, const Nodes& placed) {
+    const auto in = [&](const Bounds& inside) { return pick(part, part.members, inside); };
+    return placed.empty() ? in(bounds) : nearest(bounds, placed, in);
+  }
+
+  Nodes in_order(const Bounds& bounds, std::span<const int> order) {
+    return one_by_one(
+        order, [&](const Part& part, const Nodes& placed) { return beside(part, bounds, placed); });
+  }
+
+  // Large members first, since small ones fit around them.
+  [[nodiscard]] std::vector<int> parts_by_size() const {
+    std::vector<int> order(variant_.parts.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, std::greater(), [&](int index) {
+      return std::pair(variant_.parts[index].shape->need.gpus, variant_.parts[index].members);
+    });
+    return order;
+  }
+
+  // If one part has all the GPUs, it gets the layout that it would get alone. The others send no
+  // training traffic, so unless a level is asked for they may also use nodes that are off the
+  // fabric.
+  Nodes workers_first(const Bounds& bounds, std::optional<Level> level) {
+    const std::vector<int> order = parts_by_size();
+    if (variant_.parts[order[1]].shape->need.gpus > 0) return {};
+    return one_by_one(order, [&](const Part& part, const Nodes& placed) {
+      if (placed.empty()) return alike(part, bounds, level);
+      Nodes nodes = beside(part, bounds, placed);
+      if (!nodes.empty() || level) return nodes;
+      const Cluster& cluster = vacancy_.site.cluster;
+      for (const NodeId node : cluster.nodes.ids()) {
+        if (cluster.nodes[node].fabric.empty())
+          return pick(part, part.members, {bounds.tree, 0, bounds.tree->above(node, 0)});
+      }
+      return nodes;
+    });
   }
 
   // The domains at `depth` with room for each part on its own, the tightest first.
@@ -206,12 +246,8 @@ class GangSearch {
   }
 
   Nodes several_parts(const Bounds& bounds) {
-    // Large members first, since small ones fit around them; failing that, the most confined first.
-    std::vector<int> by_size(variant_.parts.size());
-    std::iota(by_size.begin(), by_size.end(), 0);
-    std::ranges::stable_sort(by_size, std::greater(), [&](int index) {
-      return std::pair(variant_.parts[index].shape->need.gpus, variant_.parts[index].members);
-    });
+    // Failing the order of size, the most confined part goes first.
+    const std::vector<int> by_size = parts_by_size();
     std::vector<int> by_choice = by_size;
     std::ranges::stable_sort(by_choice, {}, [&](int index) {
       const std::vector<int>& free = counts(variant_.parts[index], bounds).back();
@@ -240,7 +276,7 @@ class GangSearch {
 
 Bounds bounds_for(DomainTrees& trees, const Variant& variant, std::optional<Level> level) {
   std::vector<Level> whole;
-  if (level) whole.push_back(*level);
+
   for (const Part& part : variant.parts) {
     if (part.segment > 1) whole.push_back(part.segment_level);
   }
@@ -248,7 +284,7 @@ Bounds bounds_for(DomainTrees& trees, const Variant& variant, std::optional<Leve
   for (const Part& part : variant.parts) {
     if (part.spread) whole.push_back(*part.spread);
   }
-  const DomainTree& tree = trees.keeping_whole(whole);
+  const DomainTree& tree = trees.keeping_whole(level, whole);
   return {&tree, level ? tree.depth_of(*level) : 0};
 }
 

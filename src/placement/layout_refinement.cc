@@ -19,7 +19,7 @@ class Refinement {
         best_(std::move(start)),
         members_(count_of(best_.nodes)),
         block_(question.variant.plan.coupled_members) {
-    const SharedShape& shape = question.variant.parts.front().shape;
+    const SharedShape& shape = question.part.shape;
     shares_nodes_ = shape->most_per_node > 1;
     for (const NodeId node : best_.nodes) start_.push_back(add_seat(node));
     add_nearby_seats(question.bounds,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "placement/node_picker.h"
+#include "placement/layout_search.h"
 #include "placement/placement.h"
 #include "placement/request.h"
 #include "placement/vacancy.h"
@@ -20,13 +20,20 @@ struct Layout {
 
 class LayoutScorer {
  public:
-  // All three must outlive it.
-  LayoutScorer(Vacancy& vacancy, const Request& request, const StepPlan& plan)
-      : vacancy_(vacancy), request_(request), plan_(plan) {}
+  // Both must outlive it.
+  LayoutScorer(Vacancy& vacancy, const LayoutQuestion& question)
+      : vacancy_(vacancy),
+        request_(question.request),
+        plan_(question.variant.plan),
+        members_(question.variant.members()) {
+    for (const Part* part = question.variant.parts.data(); part != &question.part; ++part)
+      first_ += part->members;
+  }
 
   void score(Layout& layout) {
-    members_.resize(layout.nodes.size());
-    for (std::size_t i = 0; i < members_.size(); ++i) members_[i].node = layout.nodes[i];
+    // The members of other parts have no GPUs and are in no group, so any node stands for theirs.
+    for (int i = 0; i < count_of(members_); ++i)
+      members_[i].node = layout.nodes[std::clamp(i - first_, 0, count_of(layout.nodes) - 1)];
     vacancy_.site.network.profile(plan_, members_, profile_);
     layout.efficiency = vacancy_.load.efficiency(profile_);
     layout.strain = profile_.strain;
@@ -57,6 +64,7 @@ class LayoutScorer {
   const Request& request_;
   const StepPlan& plan_;
   std::vector<Member> members_;
+  int first_ = 0;  // of the part being laid out
   StepProfile profile_;
 };
 

@@ -11,9 +11,9 @@ class LayoutSearch {
       : vacancy_(vacancy),
         question_(question),
         plan_(question.variant.plan),
-        part_(question.variant.parts.front()),
+        part_(question.part),
         run_(part_.members / plan_.outer_degree),
-        scorer_(vacancy, question.request, plan_) {}
+        scorer_(vacancy, question) {}
 
   Nodes search(Nodes fewest) {
     best_ = scorer_.scored(std::move(fewest));

@@ -8,7 +8,8 @@ namespace wattle {
 
 struct LayoutQuestion {
   const Request& request;
-  const Variant& variant;  // with one part
+  const Variant& variant;
+  const Part& part;  // of that variant, with all its GPUs
   Marks barred;
   Bounds bounds;
   std::optional<Level> required;  // what `bounds.widest` stands for

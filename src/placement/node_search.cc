@@ -78,45 +78,55 @@ NodeId NodeSearch::in_fullest_domain(const Shape& shape, NodeId fallback, Marks 
   return vacancy_.ledger.room(nodes[0]) == vacancy_.ledger.room(fallback) ? nodes[0] : fallback;
 }
 
-std::optional<Member> NodeSearch::find(const Request& request, const Variant& variant,
-                                       const PlacementQuery& query) {
-  const SharedShape& shape = variant.parts.front().shape;
-  const bool fastest = query.rule == PlacementRule::kFastest;
+void NodeSearch::consider(int slot, const Question& question, const Verdict& verdict,
+                          std::optional<Standing>& best) {
+  const RoomGroup& group = vacancy_.groups.group(slot);
+  const Shape& shape = *question.variant.parts.front().shape;
+  const double loss = question.fastest ? verdict.loss : 0;
+  // Nothing is faster than speed 1, so then only a smaller loss can win.
+  if (best && std::get<0>(*best) == 0 && loss > std::get<1>(*best)) return;
+  const auto node = std::ranges::find_if(group.nodes, [&](NodeId n) { return shape.includes(n); });
+  if (node == group.nodes.end()) return;
+  const double slowness =
+      question.fastest
+          ? std::round((1 - speed(question.request, question.variant, {*node, verdict.gpus})) /
+                       kSpeedTie)
+          : 0;
+  const Standing standing(slowness, loss, group.room.free_gpus(), group.room.cpus, *node);
+  if (!best || standing < *best) best = standing;
+}
+
+std::optional<NodeId> NodeSearch::best_node(const Question& question, const PlacementQuery& query) {
+  const SharedShape& shape = question.variant.parts.front().shape;
   RoomGroups& groups = vacancy_.groups;
   groups.catch_up();
   std::vector<Verdict>& verdicts = verdicts_[shape];
   verdicts.resize(groups.slots());
   worths_.resize(groups.slots());
 
-  std::optional<std::tuple<double, double, MilliGpus, MilliCpus, NodeId>> best;
+  std::optional<Standing> best;
   int judged = 0;
-  for (int bucket = RoomGroups::first_bucket_for(shape->need);
-       bucket < count_of(groups.buckets()) && !(best && (query.any || judged > kMostGroups));
+  for (int bucket = RoomGroups::first_bucket_for(shape->need); bucket < count_of(groups.buckets());
        ++bucket) {
     for (const int slot : groups.buckets()[bucket]) {
-      const RoomGroup& group = groups.group(slot);
-      if ((group.room.marks & query.barred) != 0) continue;
-      Verdict& verdict = verdicts[slot];
-      judge(slot, *shape, verdict);
-      if (!verdict.fits) continue;
-      if (best && (query.any || ++judged > kMostGroups)) break;
-      const double loss = fastest ? verdict.loss : 0;
-      // Nothing is faster than speed 1, so then only a smaller loss can win.
-      if (best && std::get<0>(*best) == 0 && loss > std::get<1>(*best)) continue;
-
-      const auto node =
-          std::ranges::find_if(group.nodes, [&](NodeId n) { return shape->includes(n); });
-      if (node == group.nodes.end()) continue;
-      const double slowness =
-          fastest ? std::round((1 - speed(request, variant, {*node, verdict.gpus})) / kSpeedTie)
-                  : 0;
-      const std::tuple rank(slowness, loss, group.room.free_gpus(), group.room.cpus, *node);
-      if (!best || rank < *best) best = rank;
+      if ((groups.group(slot).room.marks & query.barred) != 0) continue;
+      judge(slot, *shape, verdicts[slot]);
+      if (!verdicts[slot].fits) continue;
+      consider(slot, question, verdicts[slot], best);
+      if (best && (query.any || ++judged > kMostGroups)) return std::get<NodeId>(*best);
     }
   }
+  return best ? std::optional(std::get<NodeId>(*best)) : std::nullopt;
+}
+
+std::optional<Member> NodeSearch::find(const Request& request, const Variant& variant,
+                                       const PlacementQuery& query) {
+  const SharedShape& shape = variant.parts.front().shape;
+  const bool fastest = query.rule == PlacementRule::kFastest;
+  const std::optional<NodeId> best = best_node({request, variant, fastest}, query);
   if (!best) return std::nullopt;
 
-  NodeId node = std::get<NodeId>(*best);
+  NodeId node = *best;
   const NodeTypeId type_id = vacancy_.site.cluster.nodes[node].type;
   const NodeType& type = vacancy_.site.cluster.types[type_id];
   if (shape->need.gpus > 0 && vacancy_.ledger.room(node).idle_gpus() == type.gpus && !query.any) {

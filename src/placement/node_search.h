@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <tuple>
 #include <vector>
 
 #include "base/lru_cache.h"
@@ -39,6 +40,17 @@ class NodeSearch {
     double value = 0;
   };
 
+  struct Question {
+    const Request& request;
+    const Variant& variant;
+    bool fastest;
+  };
+  // Lower is better: slowness, loss, and then the GPUs and CPUs that are free.
+  using Standing = std::tuple<double, double, MilliGpus, MilliCpus, NodeId>;
+
+  std::optional<NodeId> best_node(const Question& question, const PlacementQuery& query);
+  void consider(int slot, const Question& question, const Verdict& verdict,
+                std::optional<Standing>& best);
   Seat cheapest_seat(const Room& room, NodeTypeId type, const Resources& need, double worth);
   void judge(int slot, const Shape& shape, Verdict& verdict);
   double speed(const Request& request, const Variant& variant, const Member& member);

@@ -20,6 +20,15 @@ constexpr auto kSizes = std::to_array<SizeClass>({{0, "0"},
                                                   {512 * kMilli, "65-512"},
                                                   {kUnlimited, ">512"}});
 
+struct LengthClass {
+  std::chrono::hours most;
+  std::string_view name;
+};
+
+constexpr auto kLengths = std::to_array<LengthClass>({{std::chrono::hours(1), "<1h"},
+                                                      {std::chrono::hours(8), "1-8h"},
+                                                      {std::chrono::hours::max(), ">8h"}});
+
 class Sample {
  public:
   void add(const TraceJob& job, const JobOutcome& outcome) {
@@ -60,12 +69,16 @@ Summary summarize(const Trace& trace, const Outcome& outcome) {
   Sample all;
   std::vector<Sample> by_queue(outcome.queues.size());
   std::vector<Sample> by_size(kSizes.size());
+  std::vector<Sample> by_length(kLengths.size());
   for (std::size_t i = 0; i < trace.size(); ++i) {
     const JobOutcome& job = outcome.jobs[i];
     if (!job.completed()) continue;
     const auto* size =
         std::ranges::lower_bound(kSizes, trace[i].job.demand->total_gpus(), {}, &SizeClass::most);
-    for (Sample* sample : {&all, &by_queue[job.queue], &by_size[size - kSizes.begin()]}) {
+    const auto* length = std::ranges::lower_bound(
+        kLengths, std::chrono::ceil<std::chrono::hours>(trace[i].duration), {}, &LengthClass::most);
+    for (Sample* sample : {&all, &by_length[length - kLengths.begin()], &by_queue[job.queue],
+                           &by_size[size - kSizes.begin()]}) {
       sample->add(trace[i], job);
     }
   }
@@ -84,6 +97,9 @@ Summary summarize(const Trace& trace, const Outcome& outcome) {
   std::ranges::sort(summary.by_queue, {}, &JobStatistics::name);
   for (std::size_t i = 0; i < by_size.size(); ++i) {
     if (!by_size[i].empty()) summary.by_size.push_back(by_size[i].take(kSizes.at(i).name));
+  }
+  for (std::size_t i = 0; i < by_length.size(); ++i) {
+    if (!by_length[i].empty()) summary.by_length.push_back(by_length[i].take(kLengths.at(i).name));
   }
   summarize_gangs(outcome, summary);
   return summary;

@@ -69,6 +69,7 @@ struct Summary {
   JobStatistics all;
   std::vector<JobStatistics> by_queue;
   std::vector<JobStatistics> by_size;
+  std::vector<JobStatistics> by_length;
   double utilization = 0;
   double effective_gpus = 0;
   double fragmentation = 0;  // the share of all GPUs that are free on partly used nodes

@@ -86,6 +86,7 @@ std::string replay_text(const ReplayResult& result) {
   add("all", summary.all);
   for (const JobStatistics& queue : summary.by_queue) add("queue " + queue.name, queue);
   for (const JobStatistics& size : summary.by_size) add(size_label(size.name), size);
+  for (const JobStatistics& length : summary.by_length) add("runs " + length.name, length);
 
   TextTable measures({}, "<><");
   for (const Measure& measure : cluster_measures())
@@ -126,6 +127,7 @@ Value replay_json(const ReplayResult& result) {
                                            {"speed", summary.gang_speed}})},
                      {"by_queue", groups_json(summary.by_queue)},
                      {"by_size", groups_json(summary.by_size)},
+                     {"by_length", groups_json(summary.by_length)},
                      {"rejections", rejections}});
 }
 
@@ -174,12 +176,19 @@ std::string comparison_text(std::span<const ReplayResult> results) {
   add_times("Wait", "from submission to start", &JobStatistics::wait);
   add_times("Completion time", "from submission to end", &JobStatistics::completion);
   table.add({});
-  for (const JobStatistics& size : results.front().summary.by_size) {
-    add({"P95 wait, " + size_label(size.name), counted(size.completed, "job"),
-         [&](const Summary& s) {
-           const auto same = std::ranges::find(s.by_size, size.name, &JobStatistics::name);
-           return same == s.by_size.end() ? "-" : time_text(same->wait.p95);
+  const auto add_p95 = [&](const std::string& title, const JobStatistics& group, auto groups,
+                           auto times) {
+    add({title, counted(group.completed, "job"), [&](const Summary& s) {
+           const auto same = std::ranges::find(s.*groups, group.name, &JobStatistics::name);
+           return same == (s.*groups).end() ? "-" : time_text(((*same).*times).p95);
          }});
+  };
+  for (const JobStatistics& size : results.front().summary.by_size) {
+    add_p95("P95 wait, " + size_label(size.name), size, &Summary::by_size, &JobStatistics::wait);
+  }
+  for (const JobStatistics& length : results.front().summary.by_length) {
+    add_p95("P95 completion, runs " + length.name, length, &Summary::by_length,
+            &JobStatistics::completion);
   }
   table.add({});
   std::ranges::for_each(cluster_measures(), add);

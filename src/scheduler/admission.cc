@@ -55,6 +55,10 @@ void admit(State& state, JobSubmitted event) {
   if (job.queue.empty()) job.queue = queue.name;
   if (!job.time_limit) job.time_limit = queue.max_run_time;
 
+  constexpr double kJobsRemembered = 100;
+  state.bounded_share +=
+      ((job.time_limit || job.checkpoint ? 1 : 0) - state.bounded_share) / kJobsRemembered;
+
   record.estimate = std::min(predicted.value_or(kUnknownRunTime), job.time_limit.value_or(kNever));
   record.expected_gpu_seconds = from_milli(job.demand->total_gpus()) * to_seconds(record.estimate);
   if (!job.sizes.empty()) {

@@ -3,7 +3,7 @@
 namespace wattle {
 namespace {
 
-constexpr int kFirstReservationBit = 2;
+constexpr int kFirstReservationBit = 3;
 constexpr int kFirstWindowBit = kFirstReservationBit + kMostReservations;
 constexpr int kMarkedWindows = 32 - kFirstWindowBit;
 

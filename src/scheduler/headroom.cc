@@ -15,6 +15,7 @@ void Headroom::attach(Placer& placer, const SharedDemand& unit) {
   unit_ = placer.prepare(unit);
   cluster_gpus_ = placer.cluster().gpus();
   held_.clear();
+  homes_.clear();
 }
 
 MilliGpus Headroom::unit_gpus(const QueuePolicy& queue, const Cluster& cluster) {
@@ -65,7 +66,25 @@ bool Headroom::refill(Marks barred, Time now) {
     if (!piece) break;
     placer_->commit(held_.emplace_back(std::move(*piece)));
   }
+  settle_homes(pieces);
   return let_go;
+}
+
+// A piece that is lent out keeps its home, or a reservation would take the node before it is back.
+void Headroom::settle_homes(std::size_t pieces) {
+  std::vector<NodeId> homes;
+  std::vector<NodeId> former = homes_;
+  for (const Placement& piece : held_) {
+    homes.push_back(piece.allocation.members[0].node);
+    if (const auto same = std::ranges::find(former, homes.back()); same != former.end())
+      former.erase(same);
+  }
+  homes.insert(homes.end(), former.begin(), former.end());
+  homes.resize(std::min(homes.size(), pieces));
+  if (homes == homes_) return;
+  for (const NodeId node : std::exchange(homes_, std::move(homes)))
+    placer_->ledger().mark(node, kHomeOfHeadroom, false);
+  for (const NodeId node : homes_) placer_->ledger().mark(node, kHomeOfHeadroom, true);
 }
 
 void Headroom::lift() {

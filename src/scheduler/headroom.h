@@ -7,6 +7,9 @@
 
 namespace wattle {
 
+// Nodes that have headroom, or have lent it out. Reservations avoid them.
+constexpr Marks kHomeOfHeadroom = 4;
+
 // GPUs kept free for one queue. They are charged like jobs, so they sit in the gaps that real jobs
 // leave, and every search and forecast sees them.
 class Headroom {
@@ -34,13 +37,15 @@ class Headroom {
  private:
   [[nodiscard]] double mean_demand(Time now) const;
   [[nodiscard]] MilliGpus wanted(Time now) const;
+  void settle_homes(std::size_t pieces);
 
   const QueuePolicy* queue_;
   Placer* placer_ = nullptr;
   SharedRequest unit_;
   int cluster_gpus_ = 0;
   std::vector<Placement> held_;
-  double demand_ = 0;  // GPUs, as of `since_`
+  std::vector<NodeId> homes_;  // one for each piece that it wants
+  double demand_ = 0;          // GPUs, as of `since_`
   Time since_{};
 };
 

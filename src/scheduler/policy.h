@@ -92,12 +92,12 @@ struct Policy {
   RateLimit user_rate_limit;
 
   // Waiting this long makes up for asking twice the GPU time.
-  Duration ageing = std::chrono::hours(96);
+  Duration ageing = std::chrono::days(14);
   // How much a doubling of its owner's use counts against a job, beside a doubling of its own size.
-  double fair_share = 0.25;
-  Duration usage_half_life = std::chrono::hours(7 * 24);
+  double fair_share = 1;
+  Duration usage_half_life = std::chrono::days(7);
 
-  int reservations = 4;
+  int reservations = 8;
   // Whether a reservation that has slipped stops trusting predicted run times.
   bool guard_slipped = true;
   // The longest that a gang which fits may wait for a faster placement.

@@ -8,7 +8,7 @@ namespace wattle {
 using namespace std::chrono_literals;
 
 void Predictor::RecentMean::add(double sample) {
-  constexpr int kJobsRemembered = 5;
+  constexpr int kJobsRemembered = 10;
   samples = std::min(samples + 1, kJobsRemembered);
   value += (sample - value) / samples;
 }
@@ -21,13 +21,13 @@ std::optional<Duration> Predictor::predict(const Job& job) const {
   if (job.time_limit && history.share_of_limit.samples > 0) {
     return from_seconds(history.share_of_limit.value * to_seconds(*job.time_limit));
   }
-  return job.time_limit.value_or(from_seconds(std::exp(history.log_seconds.value)));
+  return job.time_limit.value_or(from_seconds(std::pow(history.root_seconds.value, 2)));
 }
 
 void Predictor::learn(const Job& job, Duration ran) {
   UserHistory& user = users_[job.user];
   for (History* history : {&user.all, &user.by_size[job.demand->total_gpus()]}) {
-    history->log_seconds.add(std::log(std::max(to_seconds(ran), 1.0)));
+    history->root_seconds.add(std::sqrt(to_seconds(ran)));
     if (job.time_limit)
       history->share_of_limit.add(std::min(ratio(ran.count(), job.time_limit->count()), 1.0));
   }

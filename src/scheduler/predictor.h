@@ -28,7 +28,7 @@ class Predictor {
     void add(double sample);
   };
   struct History {
-    RecentMean log_seconds;
+    RecentMean root_seconds;  // so that one very long job does not swamp the rest
     RecentMean share_of_limit;
   };
   struct UserHistory {

@@ -29,8 +29,9 @@ bool plan(State& state, JobId id) {
       barred |= other.mark;
     }
   }
-  auto opening = first_opening(state, *record.request, barred);
-  const bool needs_headroom = !opening && std::ranges::any_of(state.headrooms, &Headroom::gpus);
+  auto opening = first_opening(state, *record.request, barred | kHomeOfHeadroom);
+  // Only a job that no other reservation stands in the way of is too large to leave the headroom.
+  const bool needs_headroom = !opening && (barred & state.fences.reserved_ahead_of(id)) == 0;
   const Reservation* old = state.fences.reservation_of(id);
   const bool needed_headroom = old != nullptr && old->needs_headroom;
   if (needs_headroom) {
@@ -109,7 +110,7 @@ void update_reservations(State& state, int least_priority) {
   for (; plans < kPlansAtOnce; ++plans) {
     const std::optional<JobId> next = next_to_reserve(state, least_priority);
     if (!next) break;
-    if (count_of(held) >= state.policy.reservations) {
+    if (count_of(held) >= state.reservation_depth()) {
       const JobId junior = std::ranges::max(held, {}, [&](const Reservation& r) {
                              return seniority_of(state, r.job);
                            }).job;
@@ -133,7 +134,7 @@ bool waits_for_speed(State& state, JobId id, const Placement& placement) {
   const Duration patience =
       std::min(state.policy.placement_wait, run_time(placement) - record.estimate);
   if (patience < 1min || record.has_waited_for_speed || placement.allocation.members.size() == 1 ||
-      count_of(state.fences.reservations()) >= state.policy.reservations) {
+      count_of(state.fences.reservations()) >= state.reservation_depth()) {
     return false;
   }
   record.has_waited_for_speed = true;

@@ -88,7 +88,8 @@ void Scheduler::handle(const MemberEnded& event) {
 void Scheduler::handle(const ForeignUse& event) {
   const int times = event.arrived ? 1 : -1;
   state_->placer->ledger().charge_foreign(event.node, event.held, times);
-  if ((foreign_[{event.node, event.held}] += times) == 0) foreign_.erase({event.node, event.held});
+  foreign_[{event.node, event.held}] += times;
+  if (foreign_[{event.node, event.held}] == 0) foreign_.erase({event.node, event.held});
   if (!event.arrived) state_->room_changed();
 }
 

@@ -169,7 +169,7 @@ class Pass {
            (state_.policy.order != QueueOrder::kBalanced && state_.policy.reservations > 0);
   }
   [[nodiscard]] bool can_reserve() const {
-    return count_of(state_.fences.reservations()) < state_.policy.reservations;
+    return count_of(state_.fences.reservations()) < state_.reservation_depth();
   }
   [[nodiscard]] MilliGpus headroom_gpus() const {
     MilliGpus total = 0;
@@ -237,7 +237,7 @@ void start_jobs(State& state) {
     Pass(state).run();
     start_holders(state, false);
     if (round == 0) make_room(state, kAnyPriority);
-    if (round == 0 || count_of(state.fences.reservations()) < state.policy.reservations)
+    if (round == 0 || count_of(state.fences.reservations()) < state.reservation_depth())
       update_reservations(state, kAnyPriority);
     if (state.epoch == epoch || state.lines.jobs() == 0) break;
     state.unfinished = state.unfinished || (round > 0 && state.running.empty());

@@ -1,5 +1,7 @@
 #include "scheduler/state.h"
 
+#include <cmath>
+
 namespace wattle {
 namespace {
 
@@ -46,6 +48,12 @@ Claim State::claim_of(const JobRecord& record) const {
   const bool has_limit = record.job.time_limit && record.job.sizes.empty();
   return {record.estimate, has_limit ? *record.job.time_limit : kNever, can_be_preempted(record),
           -record.rank.precedence.first, record.rank.id};
+}
+
+int State::reservation_depth() const {
+  constexpr int kLeast = 2;
+  if (policy.reservations <= kLeast || !policy.guard_slipped) return policy.reservations;
+  return kLeast + static_cast<int>(std::lround(bounded_share * (policy.reservations - kLeast)));
 }
 
 void State::enqueue(JobId id) {

@@ -47,6 +47,9 @@ struct State {
   void occupy(JobId id);
   void vacate(JobId id);
   void set_frees_at(JobId id, Time time);
+  // Only jobs with a time limit or checkpoints can use nodes that wait for a late reservation, so
+  // the fewer of those there are, the fewer reservations are worth their idle time.
+  [[nodiscard]] int reservation_depth() const;
   // Jobs that did not fit may fit now.
   void room_changed() { ++epoch; }
 
@@ -74,7 +77,8 @@ struct State {
 
   std::int64_t epoch = 0;
   std::int64_t arrivals = 0;
-  bool unfinished = false;  // the last decision stopped at a bound on its work
+  double bounded_share = 1;  // of recent jobs, those with a time limit or checkpoints
+  bool unfinished = false;   // the last decision stopped at a bound on its work
   std::vector<Decision> decisions;
 };
 

@@ -16,6 +16,9 @@ class LogReader {
     if (cells.size() > 4 && cells[0] == "#" && cells[1] == "Rank" && on < cells.end() - 1) {
       ranks_.emplace(cells[2]);
       hosts_.emplace(on[1]);
+      const auto bus =
+          std::find_if(on, cells.end(), [](std::string_view cell) { return cell.ends_with(']'); });
+      if (bus != cells.end()) run_.gpu = join(std::vector<std::string>(bus + 1, cells.end()), " ");
     } else if (cells.size() > 4 && cells[1] == "Collective" && cells[3] == "starting:" &&
                !contains(cells[4], "all_reduce")) {
       throw InputError("this is the output of " + quote(cells[4]), "run all_reduce_perf");

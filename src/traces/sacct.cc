@@ -20,10 +20,6 @@ constexpr std::string_view kCommand =
 // Slurm's words for a time that has not come, or a limit that the job does not have.
 bool is_given(std::string_view text) { return !text.empty() && is_digit(text[0]); }
 
-Time slurm_time(std::string_view text) {
-  return all_digits(text) ? parse_duration(text) : parse_timestamp(text);
-}
-
 // Two parts are minutes and seconds.
 Duration slurm_duration(std::string_view text) {
   if (std::ranges::count(text, ':') != 1) return parse_duration(text);
@@ -111,6 +107,18 @@ class SacctReader {
     return cell(first).empty() ? cell(second) : cell(first);
   }
 
+  // SLURM_TIME_FORMAT or a spreadsheet may have changed the dates' form.
+  Time slurm_time(std::string_view text) {
+    if (all_digits(text)) return parse_duration(text);
+    if (text.find('-') != 4 && !date_order_) {
+      date_order_ = DateOrder::kUnknown;
+      records_.for_each([&](const SacctRecords::Cells& cells, const Location&) {
+        date_order_ = std::max(*date_order_, date_order_shown_by(cells[records_.column("submit")]));
+      });
+    }
+    return parse_timestamp(text, date_order_.value_or(DateOrder::kUnknown));
+  }
+
   void read_row(const Location& where) {
     const std::string id(either("jobid", "jobidraw"));
     const bool started = records_.column("start") >= 0 ? is_given(cell("start"))
@@ -171,6 +179,8 @@ class SacctReader {
   Duration elapsed() {
     if (cell("end") == "Unknown" || cell("state") == "RUNNING") ++running_;
     if (const std::string_view text = either("elapsedraw", "elapsed"); !text.empty()) {
+      if (text == cell("elapsedraw") && !all_digits(text))
+        throw InputError(quote(text) + " is not whole seconds", "save the file again from sacct");
       return text == "INVALID" ? Duration::zero() : slurm_duration(text);
     }
     if (!is_given(cell("end")) || !is_given(cell("start"))) {
@@ -187,6 +197,7 @@ class SacctReader {
   const SacctRecords::Cells* cells_ = nullptr;
   std::set<std::string> runs_;
   std::unordered_map<std::string, int> runs_of_job_;
+  std::optional<DateOrder> date_order_;
   int steps_ = 0;
   int never_started_ = 0;
   int repeats_ = 0;

@@ -16,7 +16,7 @@ void validate_role(const Role& role) {
                      "ask for whole GPUs, or for less than 1");
   }
   if (role.members % role.segment != 0) {
-    throw InputError(fmt::format("{} do not divide into segments of {}",
+    throw InputError(fmt::format("{} cannot be divided into segments of {}",
                                  counted(role.members, "node"), role.segment),
                      "make the node count a multiple of the segment");
   }
@@ -26,7 +26,7 @@ void validate_degrees(const Training& training, MilliGpus total) {
   const std::int64_t gpus = divide_up(total, kMilli);
   const auto shards = std::int64_t{training.tensor} * training.pipeline;
   if (gpus % shards != 0 || (gpus == 0 && shards > 1)) {
-    throw InputError(fmt::format("{} do not divide by tp {} times pp {}", counted(gpus, "GPU"),
+    throw InputError(fmt::format("{} cannot be divided by tp {} times pp {}", counted(gpus, "GPU"),
                                  training.tensor, training.pipeline),
                      "make the GPU count a multiple of their product");
   }

@@ -63,9 +63,9 @@ using SharedDemand = std::shared_ptr<const Demand>;
 
 struct ByDemand {
   using is_transparent = void;
-  static const Demand& of(const Demand& demand) { return demand; }
-  static const Demand& of(const SharedDemand& demand) { return *demand; }
-  bool operator()(const auto& a, const auto& b) const { return &of(a) != &of(b) && of(a) < of(b); }
+  static const Demand* of(const Demand& demand) { return &demand; }
+  static const Demand* of(const SharedDemand& demand) { return demand.get(); }
+  bool operator()(const auto& a, const auto& b) const { return of(a) != of(b) && *of(a) < *of(b); }
 };
 
 // Gives equal demands one copy, since a million jobs have a few hundred shapes.

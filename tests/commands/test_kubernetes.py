@@ -263,3 +263,82 @@ def test_a_client_certificate_and_long_lists(lab, server):
 def test_a_refused_login_or_an_untrusted_server_ends_it(lab, wattle, user, authority, cause):
     kubeconfig = lab.write_kubeconfig("bad", user, authority)
     assert cause in wattle("serve", "--kubeconfig", kubeconfig, "--listen=0", status=1).stderr
+
+
+def test_a_gang_s_rules_come_from_any_of_its_pods(lab, server):
+    add_leaves(lab, 2, 2)
+    server.start()
+    lab.add_pod("a-launcher", gpus=0, notes={"gang": "a", "gang-size": 4})
+    for rank in range(3):
+        lab.add_pod(f"a{rank}", notes={"gang": "a", "gang-size": 4, "require": "tier-0"})
+    lab.wait_refused("a-launcher", "in one tier-0 domain")
+
+
+@pytest.mark.parametrize(
+    "pod, reason",
+    [
+        ({"notes": {"gang-size": 2}}, "a gang size but no gang"),
+        ({"notes": {"requires": "rack"}}, 'did you mean "require"?'),
+        ({"labels": {"scheduling.x-k8s.io/pod-group": "g"}}, "and no wattle.dev/gang"),
+    ],
+)
+def test_a_marking_that_is_not_understood_holds_the_pod(lab, server, pod, reason):
+    lab.add_node("n")
+    lab.add_pod("p", **pod)
+    server.start()
+    lab.wait_refused("p", reason)
+
+
+def test_a_replacement_keeps_its_gang_spread(lab, server):
+    add_leaves(lab, 2, 1)
+    server.start()
+    lab.add_gang("a", 2, {"spread": "tier-0"}, gpus=2)
+    lab.wait_bound("a", 2)
+    lab.delete_pods("a1")
+    lab.add_pod("a1", gpus=2, notes={"gang": "a", "gang-size": 2, "spread": "tier-0"})
+    assert len(leaves_of(lab.wait_bound("a", 2))) == 2
+
+
+def test_a_refused_binding_gives_its_room_back(lab, server):
+    path = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolic"
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods/binding"]}
+    check = {"expression": "!request.name.startsWith('denied')"}
+    policy = {"matchConstraints": {"resourceRules": [rule]}, "validations": [check]}
+    lab.call("POST", path + "ies", {"metadata": {"name": "deny"}, "spec": policy})
+    binding = {"policyName": "deny", "validationActions": ["Deny"]}
+    lab.call("POST", path + "ybindings", {"metadata": {"name": "deny"}, "spec": binding})
+    probe = {"metadata": {"name": "denied"}, "target": {"name": "n"}}
+    lab.add_pod("denied")
+    wait_for(lambda: lab.request("POST", PODS + "/denied/binding?dryRun=All", probe)[0] == 422)
+    lab.add_node("n")
+    server.start()
+    lab.wait_refused("denied", "BindingRefused")
+    lab.add_pod("next")
+    assert lab.wait_bound("next", 1) == {"next": "n"}
+
+
+def test_one_eviction_and_then_both_pods_bind(lab, server, wattle):
+    lab.add_node("n1")
+    lab.add_node("n2")
+    server.start("--policy", wattle.folder / wattle.write("p.yaml", "preemption: {min_run_time: 0}"))
+    lab.add_pod("low", notes={"checkpoint": "5m"})
+    lab.wait_bound("low", 1)
+    lab.call("PATCH", f"{PODS}/low/status", {"status": {"phase": "Running"}})
+    lab.add_gang("high", 2, {"priority": 5})
+    wait_for(lambda: "deletionTimestamp" in lab.call("GET", f"{PODS}/low")["metadata"])
+    answer = wattle.json("why", "high", "--server", server.address)
+    assert answer["reason"] == "it waits for 1 preempted job to leave n[1-2]"
+    assert not lab.bound("high")
+    lab.delete_pods("low")
+    assert len(lab.wait_bound("high", 2)) == 2
+
+
+def test_quotas_hold_live_and_the_queue_says_so(lab, server, wattle):
+    add_leaves(lab, 1, 2)
+    server.start("--policy", wattle.folder / wattle.write("p.yaml", "teams: {default: {max_gpus: 8}}"))
+    lab.add_pod("first", notes={"time-limit": "2h"})
+    lab.wait_bound("first", 1)
+    lab.add_pod("second")
+    lab.wait_refused("second", "Queued: it needs 8 GPUs, and team default may hold 8 and holds 8")
+    (job,) = wattle.json("queue", "--server", server.address)["jobs"]
+    assert job["pods"] == ["default/second"] and job["starts_in_s"] == pytest.approx(7200, abs=120)

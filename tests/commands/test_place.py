@@ -72,3 +72,23 @@ def test_racks_need_not_nest_in_the_fabric(wattle):
 )
 def test_bad_options(wattle, options, message):
     assert message in wattle.error("place", "--cluster", wattle.leaves(1), *options)
+
+
+def test_a_launcher_changes_nothing_of_the_workers_layout(wattle):
+    wattle("generate", "cluster", "nvl72", "-o", "c.yaml")
+    alone = place(wattle, "c.yaml", "--gpus=128", "--ep=64")
+    launched = place(wattle, "c.yaml", "--role=cpus=2", "--role=nodes=32 gpus=128", "--ep=64")
+    assert launched["step_s"] == alone["step_s"]
+
+
+def test_a_launcher_may_be_off_the_fabric(wattle):
+    nodes = [{"names": "cpu", "type": "cpu"}, {"names": "a[1-2]", "type": "dgx-h100", "fabric": ["a"]}]
+    cluster = wattle.write("c.json", {"node_types": {"cpu": {"cpus": 500}}, "nodes": nodes})
+    assert place(wattle, cluster, "--role=cpus=400", "--role=nodes=2 gpus=16")["nodes"] == ["cpu", "a1", "a2"]
+
+
+def test_a_spread_over_racks_inside_a_leaf_that_they_cut_across(wattle):
+    places = [("a1", "r1"), ("b1", "r1"), ("a2", "r2"), ("b2", "r2")]
+    nodes = [{"names": n, "type": "dgx-h100", "fabric": [n[0], "s"], "rack": r} for n, r in places]
+    options = ["--gpus=16", "--spread=rack", "--require=tier-0"]
+    assert place(wattle, wattle.write("c.json", {"nodes": nodes}), *options)["nodes"] == ["a1", "a2"]

@@ -7,7 +7,7 @@ import pytest
 from random_site import random_cluster, random_trace
 from schedule_checker import Job, Node, Run, find_faults, read_runs
 
-POLICIES = ["wattle", "fifo", "spread", "fewest-switches"]
+POLICIES = ["wattle", "fifo", "priority", "gang", "backfill", "backfill-preempt", "smallest-first", "spread"]
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -18,6 +18,7 @@ def test_random_clusters_and_traces_break_no_rule(wattle, seed):
     inputs = ["--cluster", wattle.write("c.json", cluster), "--trace", wattle.write("t.csv", trace)]
     exact = seed % 2 == 0
     options = ["--no-slowdown"] * exact + ["--no-queue"] * (seed % 10 == 9)
+    options += ["--fail-every=5h", "--repair-time=20m"] * (seed % 4 == 1 and seed % 10 != 9)
     policies = [f"--policy={policy}" for policy in POLICIES]
     results = wattle.json("compare", *inputs, *policies, *options, "--schedule", "s.csv")["results"]
     for policy, result in zip(POLICIES, results):

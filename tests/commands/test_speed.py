@@ -105,3 +105,8 @@ def test_starved_jobs_slow_down_and_later_ones_go_to_the_cached_data(wattle):
     runs = run_times(wattle, cluster, trace)
     assert (runs["a"].end, runs["b"].end) == (200, 200)
     assert runs["c"].gpus == runs["b"].gpus and runs["c"].end == 600
+
+
+def test_a_log_from_other_hardware_is_refused(wattle):
+    log = wattle.write("x.log", nccl_log(8, 8, {GIB: 200, 2 * GIB: 210}).replace("GPU", "A100-SXM4-40GB"))
+    assert "dgx-h100 has 8 H100-SXM" in wattle.error("calibrate", log, "--cluster", wattle.leaves(1))

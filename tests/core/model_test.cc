@@ -8,6 +8,7 @@ namespace {
 
 std::vector<int> members_of(const Group& group) {
   std::vector<int> members;
+  members.reserve(group.peers.size());
   for (const Peer peer : group.peers) members.push_back(peer.member);
   return members;
 }
