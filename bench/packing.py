@@ -65,7 +65,7 @@ def published() -> dict[str, float]:
     return {name: statistics.mean(values) for name, values in sorted(results.items())}
 
 
-def report() -> str:
+def packing() -> str:
     wattle("discover", "table", OPENB / "openb_node_list_gpu_node.csv", "-o", "openb.yaml")
     rows, gains = [], []
     with concurrent.futures.ProcessPoolExecutor() as pool:
@@ -75,7 +75,3 @@ def report() -> str:
             rows.append([name, f"{fgd:.2f}", f"{own:.2f}", f"{own - fgd:+.2f}"])
     rows.append(["mean", "", "", f"{statistics.mean(gains):+.2f}"])
     return table(["pod list", "FGD, published", "Wattle", "gain"], rows)
-
-
-if __name__ == "__main__":
-    print(report())

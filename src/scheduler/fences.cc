@@ -86,6 +86,13 @@ bool Fences::release(JobId job) {
   return true;
 }
 
+bool Fences::sort_by_seniority(Time now) {
+  const auto key = [&](const Reservation& one) { return seniority(one.priority, one.due, now); };
+  if (std::ranges::is_sorted(reservations_, {}, key)) return false;
+  std::ranges::stable_sort(reservations_, {}, key);
+  return true;
+}
+
 void Fences::add_window(MaintenancePlanned plan) {
   const auto later = std::ranges::find_if(
       windows_, [&](const auto& window) { return window.plan.start > plan.start; });

@@ -51,6 +51,8 @@ class Fences {
   // Replaces the job's earlier one. Requires room for one more if it has none.
   void reserve(Reservation reservation, Time now);
   bool release(JobId job);
+  // Seniority changes as jobs pass their target wait. True if the order has.
+  bool sort_by_seniority(Time now);
 
   [[nodiscard]] const std::vector<MaintenanceWindow>& windows() const { return windows_; }
   void add_window(MaintenancePlanned plan);

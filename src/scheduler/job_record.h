@@ -60,7 +60,7 @@ struct JobRecord {
   Time frees_at{};  // when its nodes are expected to be free
   std::optional<Time> checkpointed;
   Duration kept{};  // run time that earlier starts have saved
-  Duration ran{};   // ... and have taken
+
   int preemptions = 0;
   bool is_guest = false;  // it started on reserved nodes only because it can be preempted
 

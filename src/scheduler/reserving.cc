@@ -21,17 +21,17 @@ Reservation reservation_for(const JobRecord& record, Opening opening) {
 
 bool plan(State& state, JobId id) {
   const JobRecord& record = state.jobs[id];
-  Marks barred = state.barred_for(record);
+  Marks senior = 0;
   for (const Reservation& other : state.fences.reservations()) {
     if (other.job == id) break;
     if (seniority(other.priority, other.due, state.now) <=
-        seniority(-record.rank.precedence.first, record.due, state.now)) {
-      barred |= other.mark;
-    }
+        seniority(-record.rank.precedence.first, record.due, state.now))
+      senior |= other.mark;
   }
+  const Marks barred = (state.barred_for(record) & ~state.fences.reserved_ahead_of({})) | senior;
   auto opening = first_opening(state, *record.request, barred | kHomeOfHeadroom);
   // Only a job that no other reservation stands in the way of is too large to leave the headroom.
-  const bool needs_headroom = !opening && (barred & state.fences.reserved_ahead_of(id)) == 0;
+  const bool needs_headroom = !opening && senior == 0;
   const Reservation* old = state.fences.reservation_of(id);
   const bool needed_headroom = old != nullptr && old->needs_headroom;
   if (needs_headroom) {
@@ -45,6 +45,7 @@ bool plan(State& state, JobId id) {
     state.lines.line_of(record).next_plan = state.now + kBetweenPlans;
     return false;
   }
+  if (old == nullptr) state.lines.line_of(record).next_room_search = {};
   Reservation reservation = reservation_for(record, std::move(*opening));
   reservation.needs_headroom = needs_headroom || needed_headroom;
   state.fences.reserve(std::move(reservation), state.now);

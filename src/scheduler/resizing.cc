@@ -21,7 +21,7 @@ void resize(State& state, JobId id, Sized to) {
   record.request = std::move(to.request);
   record.placement = std::move(to.placement);
   record.kept += state.now - record.started;
-  record.ran += state.now - record.started;
+
   record.started = state.now;
   record.frees_at = state.now + left;
   state.occupy(id);

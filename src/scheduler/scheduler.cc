@@ -26,7 +26,14 @@ void Scheduler::leave_nodes(JobId id) {
   JobRecord& record = state_->jobs[id];
   state_->vacate(id);
   state_->placer->storage().cache(record.job.demand->dataset, record.placement.allocation.members);
-  record.ran += state_->now - record.started;
+  // A reservation that this job was in the way of may now be only a preemption from starting.
+  Marks marks = 0;
+  for (const Member& member : record.placement.allocation.members)
+    marks |= state_->placer->ledger().room(member.node).marks;
+  for (const Reservation& reservation : state_->fences.reservations()) {
+    if ((marks & reservation.mark) != 0 && reservation.start <= state_->now)
+      state_->lines.line_of(state_->jobs[reservation.job]).next_room_search = {};
+  }
   state_->room_changed();
 }
 
@@ -158,6 +165,7 @@ void Scheduler::pass_time() {
       end = std::min(end, limit);
     state.set_frees_at(id, end);
   }
+  if (state.fences.sort_by_seniority(state.now)) state.room_changed();
   const auto stops_being_choosy = [&](const Reservation& r) {
     return r.wanted_speed > 0 && r.choosy_until <= state.now;
   };

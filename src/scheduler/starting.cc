@@ -236,9 +236,9 @@ void start_jobs(State& state) {
     const std::int64_t epoch = state.epoch;
     Pass(state).run();
     start_holders(state, false);
-    if (round == 0) make_room(state, kAnyPriority);
     if (round == 0 || count_of(state.fences.reservations()) < state.reservation_depth())
       update_reservations(state, kAnyPriority);
+    if (round == 0) make_room(state, kAnyPriority);
     if (state.epoch == epoch || state.lines.jobs() == 0) break;
     state.unfinished = state.unfinished || (round > 0 && state.running.empty());
   }

@@ -137,7 +137,7 @@ def test_each_baseline_s_order(wattle, policy, order):
 
 
 def test_a_slipped_reservation_trusts_only_limits_and_checkpoints(wattle):
-    jobs = [f"learn{user} 0 100 1 user={user}" for user in "uv"] + ["late 200 90000 8 user=u", "gang 201 10 16"]
+    jobs = ["u 0 100 1 user=u", "v 0 50 1 user=v", "late 200 90000 8 user=u", "gang 201 10 16"]
     jobs += ["before 202 10 1 user=v", "after 30000 10 1 user=v", "limited 30001 10 1 time_limit=60"]
     replay = Replay(wattle, 2, jobs + ["saves 30002 10 4 checkpoint=5m"])
     assert [replay.start(job) for job in ("before", "limited", "saves")] == [202, 30001, 30002]
