@@ -76,7 +76,7 @@ void KubeLoop::decide() {
   }
   do {
     std::vector<Event> events = pods_.flush();
-    if (events.empty() && announced_ && now < scheduler_.next_wake_up()) return;
+    if (events.empty() && now < wake_up_) return;
     for (Event& event : events) scheduler_.apply(now, std::move(event));
     if (!std::exchange(announced_, true)) {
       const Topology topology(nodes_.cluster());
@@ -87,6 +87,7 @@ void KubeLoop::decide() {
     for (const Decision& decision : scheduler_.decide(now)) {
       std::visit([this](const auto& decided) { carry_out(decided); }, decision);
     }
+    wake_up_ = scheduler_.next_wake_up();
   } while (pods_.has_changes());
 }
 

@@ -54,6 +54,7 @@ class KubeLoop {
   KubeWriter conditions_;
   std::int64_t pods_bound_ = 0;
   bool announced_ = false;
+  Time wake_up_{};
   Time next_reasons_{};
   Time retry_refused_at_ = kNever;
   std::string last_explained_;

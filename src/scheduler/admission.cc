@@ -21,6 +21,15 @@ std::int64_t balanced_key(const State& state, const JobRecord& record) {
   return (record.submitted + from_seconds(to_seconds(state.policy.ageing) * doublings)).count();
 }
 
+// A queue with headroom meets its target by that. If its jobs also came first for reservations, a
+// stream of them would leave none for the gangs that cannot start without one.
+Duration patience_of(const Policy& policy, const QueuePolicy& queue) {
+  const bool has_headroom = !queue.headroom || queue.headroom->value > 0;
+  return has_headroom
+             ? std::ranges::max_element(policy.queues, {}, &QueuePolicy::target_wait)->target_wait
+             : queue.target_wait;
+}
+
 Rank rank_of(State& state, const JobRecord& record, JobId id) {
   Rank rank{{-record.job.priority, -state.policy.queues[record.owner.queue].priority},
             record.submitted.count(),
@@ -69,8 +78,9 @@ void admit(State& state, JobSubmitted event) {
   record.admitted = state.policy.queueing ? state.rate_limiter.admit(job, record.owner.queue,
                                                                      event.submitted, state.now)
                                           : state.now;
-  record.due =
-      event.submitted + std::max(record.admitted - state.now, Duration::zero()) + queue.target_wait;
+  const Time joined = event.submitted + std::max(record.admitted - state.now, Duration::zero());
+  record.late_at = joined + queue.target_wait;
+  record.due = joined + patience_of(state.policy, queue);
   state.accounts.expect(record.owner, job.user, record.expected_gpu_seconds);
   state.headrooms[record.owner.queue].count_arrival(record.expected_gpu_seconds, state.now);
   state.enqueue(event.id);

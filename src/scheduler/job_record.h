@@ -44,7 +44,8 @@ struct JobRecord {
   Rank rank;
   Time submitted{};
   Time admitted{};
-  Time due{};           // when its queue's target wait is over
+  Time late_at{};       // when its queue's target wait is over
+  Time due{};           // when it comes before all others for a reservation
   Duration estimate{};  // of its run time from its next or latest start
   double expected_gpu_seconds = 0;
   std::string refusal;

@@ -218,6 +218,6 @@ Explanation Scheduler::explain(JobId id, Time now) {
 
 const std::string& Scheduler::queue_of(JobId id) const { return state_->jobs[id].job.queue; }
 
-bool Scheduler::is_overdue(JobId id, Time now) const { return now > state_->jobs[id].due; }
+bool Scheduler::is_overdue(JobId id, Time now) const { return now > state_->jobs[id].late_at; }
 
 }  // namespace wattle

@@ -23,7 +23,8 @@ class Scheduler {
 
   void apply(Time now, Event event);
   std::vector<Decision> decide(Time now);
-  // When to call `decide` if nothing happens before then; kNever if there is no need.
+  // Right after `decide`: when to call it again if nothing happens before then; kNever if there is
+  // no need.
   [[nodiscard]] Time next_wake_up() const;
 
   // For a job that has no nodes. Changes no later decision.

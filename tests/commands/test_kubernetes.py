@@ -342,3 +342,12 @@ def test_quotas_hold_live_and_the_queue_says_so(lab, server, wattle):
     lab.wait_refused("second", "Queued: it needs 8 GPUs, and team default may hold 8 and holds 8")
     (job,) = wattle.json("queue", "--server", server.address)["jobs"]
     assert job["pods"] == ["default/second"] and job["starts_in_s"] == pytest.approx(7200, abs=120)
+
+
+def test_a_rate_limited_pod_starts_with_no_further_event(lab, server, wattle):
+    lab.add_node("n")
+    server.start("--policy", wattle.folder / wattle.write("p.yaml", "user_rate_limit: 1 per 5s"))
+    lab.add_pod("p1", gpus=1)
+    lab.add_pod("p2", gpus=1)
+    lab.wait_refused("p2", "a rate limit delays it")
+    assert len(lab.wait_bound("p", 2)) == 2
