@@ -14,7 +14,9 @@ WORK = ROOT / "build" / "bench"
 
 def wattle(*arguments: object) -> str:
     WORK.mkdir(parents=True, exist_ok=True)
-    result = subprocess.run([PROGRAM, *map(str, arguments)], cwd=WORK, capture_output=True, text=True)
+    result = subprocess.run(
+        [PROGRAM, *map(str, arguments)], cwd=WORK, capture_output=True, text=True
+    )
     if result.returncode != 0:
         raise RuntimeError(result.stderr)
     return result.stdout
@@ -28,7 +30,9 @@ def measure(*arguments: object) -> tuple[float, float]:
     """The seconds and the peak MiB of one command."""
     start = time.monotonic()
     command = [str(PROGRAM), *map(str, arguments)]
-    process = subprocess.Popen(command, cwd=WORK, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        command, cwd=WORK, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
     _, status, usage = os.wait4(process.pid, 0)
     if status != 0:
         raise RuntimeError(f"{command} failed")

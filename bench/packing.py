@@ -43,7 +43,9 @@ def allocation(name: str, seed: int) -> float:
         sizes = f"{milli(pod)}m,1,{pod['cpu_milli']}m,{pod['memory_mib']}Mi"
         lines.append(f"{number},{number},1000000,{sizes},{pod.get('gpu_spec', '')}")
     trace.write_text("\n".join(lines))
-    runs = wattle("simulate", "--cluster=openb.yaml", "--trace", trace, "--no-queue", "--schedule=-")
+    runs = wattle(
+        "simulate", "--cluster=openb.yaml", "--trace", trace, "--no-queue", "--schedule=-"
+    )
     trace.unlink()
     placed = {int(row["job"]) for row in csv.DictReader(runs.splitlines())}
     asked = allocated = 0

@@ -75,8 +75,6 @@ class NodeTable {
       cells_ = cells;
       if (cell("names").empty())
         throw InputError("the row has no node name", "add one, or delete the row");
-      if (lower(cell("names")).starts_with("total") && !is_digit(cell("names").back()))
-        throw InputError("this looks like a row of totals", "delete it");
       Node node{.fabric = fabric(),
                 .nvlink_domain = cell("nvlink_domain"),
                 .rack = cell("rack"),

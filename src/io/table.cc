@@ -52,6 +52,11 @@ bool is_comment(std::string_view line, char separator) {
          (line.starts_with("# ") || line.find(separator) == std::string_view::npos);
 }
 
+bool is_total(std::string_view first_cell) {
+  const std::string word = lower(first_cell.substr(0, first_cell.find(':')));
+  return word == "total" || word == "totals" || word == "grand total";
+}
+
 // The digits and marks at the front of a cell, cut at its commas.
 std::vector<std::string_view> comma_groups(std::string_view cell) {
   if (cell.starts_with('-') || cell.starts_with('+')) cell.remove_prefix(1);
@@ -156,6 +161,8 @@ void Table::for_each_row(const std::function<void(Cells, const Location&)>& visi
     // Files joined end to end repeat their header.
     if (cells.empty() || (cells.size() > 1 && std::ranges::equal(cells, columns_, {}, key_form)))
       continue;
+    if (is_total(cells.front()))
+      throw InputError(where, "this looks like a row of totals", "delete it");
     cells.resize(columns_.size());
     located(where, "", [&] { visit(cells, where); });
   }

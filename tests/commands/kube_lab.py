@@ -63,7 +63,9 @@ class KubeLab:
             f"{new} -subj /CN=admin/O=system:masters {signed} -keyout admin.key -out admin.crt",
             "genrsa -out accounts.key 2048",
         ]:
-            subprocess.run(["openssl", *command.split()], cwd=self.folder, check=True, capture_output=True)
+            subprocess.run(
+                ["openssl", *command.split()], cwd=self.folder, check=True, capture_output=True
+            )
 
     def write_kubeconfig(self, name, user, authority="ca.crt"):
         data = base64.b64encode((self.folder / authority).read_bytes()).decode()
@@ -82,7 +84,9 @@ class KubeLab:
     def start(self, program, arguments):
         command = [shutil.which(program, path=self.path), *arguments.split()]
         with open(self.folder / f"{program}.log", "a") as log:
-            self.processes[program] = subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log)
+            self.processes[program] = subprocess.Popen(
+                command, cwd=self.folder, stdout=log, stderr=log
+            )
 
     def stop(self, *programs):
         for program in programs or list(self.processes):
@@ -111,7 +115,9 @@ class KubeLab:
             "--service-account-key-file accounts.key --service-account-signing-key-file accounts.key "
             "--disable-admission-plugins ServiceAccount,TaintNodesByCondition",
         )
-        wait_for(lambda: self.answers("/readyz") and self.answers("/api/v1/namespaces/default"), 120)
+        wait_for(
+            lambda: self.answers("/readyz") and self.answers("/api/v1/namespaces/default"), 120
+        )
 
     def start_kube_scheduler(self):
         self.start("kube-scheduler", "--kubeconfig kubeconfig --secure-port 0 --leader-elect=false")
@@ -124,7 +130,9 @@ class KubeLab:
 
     def request(self, method, path, body=None):
         kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
-        connection = http.client.HTTPSConnection("127.0.0.1", self.port, context=self.tls, timeout=60)
+        connection = http.client.HTTPSConnection(
+            "127.0.0.1", self.port, context=self.tls, timeout=60
+        )
         try:
             headers = {"Authorization": f"Bearer {self.token}", "Content-Type": kind}
             connection.request(method, path, body and json.dumps(body), headers)
@@ -140,7 +148,11 @@ class KubeLab:
 
     def add_node(self, name, labels=None, spec=None, **allocatable):
         size = {"cpu": "128", "memory": "1Ti", "pods": "110", "nvidia.com/gpu": "8", **allocatable}
-        status = {"capacity": size, "allocatable": size, "conditions": [{"type": "Ready", "status": "True"}]}
+        status = {
+            "capacity": size,
+            "allocatable": size,
+            "conditions": [{"type": "Ready", "status": "True"}],
+        }
         node = {"metadata": {"name": name, "labels": labels}, "spec": spec, "status": status}
         self.call("POST", "/api/v1/nodes", node)
 
@@ -149,7 +161,11 @@ class KubeLab:
         self.call("PATCH", f"/api/v1/nodes/{name}/status", {"status": {"conditions": conditions}})
 
     def add_pod(self, name, gpus=8, notes=None, labels=None, **spec):
-        container = {"name": "main", "image": "none", "resources": {"limits": {"nvidia.com/gpu": str(gpus)}}}
+        container = {
+            "name": "main",
+            "image": "none",
+            "resources": {"limits": {"nvidia.com/gpu": str(gpus)}},
+        }
         annotations = {f"wattle.dev/{key}": str(value) for key, value in (notes or {}).items()}
         pod = {
             "metadata": {"name": name, "annotations": annotations, "labels": labels},
@@ -159,7 +175,9 @@ class KubeLab:
 
     def add_gang(self, gang, size, notes=None, **spec):
         for rank in range(size):
-            self.add_pod(f"{gang}{rank}", notes={"gang": gang, "gang-size": size, **(notes or {})}, **spec)
+            self.add_pod(
+                f"{gang}{rank}", notes={"gang": gang, "gang-size": size, **(notes or {})}, **spec
+            )
 
     def delete_pods(self, *names):
         for name in names:

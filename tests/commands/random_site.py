@@ -26,7 +26,13 @@ def random_cluster(random):
             nvlink = f"v{len(nodes) // 4}" if kind == "small" else ""
             nodes[name] = dataclasses.replace(TYPES[kind], fabric=fabric, rack=rack, nvlink=nvlink)
             entries.append(
-                {"names": name, "type": kind, "fabric": fabric, "rack": rack, "nvlink_domain": nvlink}
+                {
+                    "names": name,
+                    "type": kind,
+                    "fabric": fabric,
+                    "rack": rack,
+                    "nvlink_domain": nvlink,
+                }
             )
     types = {
         name: {"gpu": node.model, "gpus": node.gpus, "cpus": node.cpus, "memory": node.memory}

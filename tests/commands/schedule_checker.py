@@ -96,7 +96,10 @@ def overcommitted(node, uses):
     for start, end, gpus, cpus, memory in uses:
         if end > start:
             whole, share = (0, gpus) if gpus < 1 else (gpus, 0)
-            changes += [(start, 1, whole, share, cpus, memory), (end, -1, whole, share, cpus, memory)]
+            changes += [
+                (start, 1, whole, share, cpus, memory),
+                (end, -1, whole, share, cpus, memory),
+            ]
     held = [0, 0, 0, 0]
     for _, sign, *amounts in sorted(changes):
         held = [total + sign * amount for total, amount in zip(held, amounts)]

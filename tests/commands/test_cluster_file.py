@@ -34,7 +34,9 @@ def test_show_prints_the_tree(wattle):
     [
         "\ufeff---\n" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("node_types", "Node Types").replace("dgx-h100", "DGX-H100"),
-        CLEAN.replace("gpu-[01-02]", "[gpu-01, gpu-02]").replace("[leaf-2, spine]", "leaf-2, spine"),
+        CLEAN.replace("gpu-[01-02]", "[gpu-01, gpu-02]").replace(
+            "[leaf-2, spine]", "leaf-2, spine"
+        ),
         CLEAN.replace("gpus: 4, cpus: 64", "<<: {gpus: 2, cpus: 64.0}, gpus: 4"),
         CLEAN.replace("512Gi", "512 GiB").replace("120kW", "120000"),
     ],
@@ -56,7 +58,7 @@ BOMB = "a: &a [x,x,x,x,x,x,x,x,x,x]\n" + "".join(
         ("rack: r1", "type: small", 'c.yaml:8: "type" is given twice'),
         ("dgx-h100", "dgx-h10", 'c.yaml:6: unknown node type "dgx-h10"'),
         ("names: s1", "names: gpu-02", 'c.yaml:9: node "gpu-02" is listed twice, first on line 5'),
-        ("[01-02]", "[02-01]", "c.yaml:5: the host list \"gpu-[02-01]\" has a descending range"),
+        ("[01-02]", "[02-01]", 'c.yaml:5: the host list "gpu-[02-01]" has a descending range'),
         ("[01-02]", "[1-999999999999]", "has more than 200,000 names"),
         ("[leaf-2, spine]", "[leaf-1, other]", 'c.yaml:11: switch "leaf-1" is under both'),
         ("[leaf-2, spine]", "[spine, leaf-1]", 'c.yaml:11: switch "spine" is above itself'),
@@ -88,7 +90,8 @@ def test_a_file_overrides_the_catalogue_and_may_name_any_gpu(wattle):
 
 
 @pytest.mark.parametrize(
-    "design, tiers, nvlink", [("fat-tree", [18, 3, 1], 0), ("rail-optimised", [5, 2, 1], 0), ("nvl72", [8, 1], 8)]
+    "design, tiers, nvlink",
+    [("fat-tree", [18, 3, 1], 0), ("rail-optimised", [5, 2, 1], 0), ("nvl72", [8, 1], 8)],
 )
 def test_generated_clusters_read_back_as_yaml_and_json(wattle, design, tiers, nvlink):
     for name in "c.yaml", "c.json":

@@ -56,12 +56,18 @@ def test_one_odd_host_neither_splits_nor_joins_domains(wattle, seed):
 
 
 def test_a_host_with_missing_or_crossed_cables_keeps_its_domain(wattle):
-    cables = [c for c in rail_fabric() if c[0] not in ("gpu-a0 mlx5_1", "gpu-a0 mlx5_2", "gpu-a0 mlx5_3", "gpu-b0 mlx5_0")]
+    cables = [
+        c
+        for c in rail_fabric()
+        if c[0] not in ("gpu-a0 mlx5_1", "gpu-a0 mlx5_2", "gpu-a0 mlx5_3", "gpu-b0 mlx5_0")
+    ]
     assert domains(discover(wattle, cables + [("gpu-b0 mlx5_0", "leaf-a0")])) == GROUPS
 
 
 def test_hosts_on_a_spine_are_a_domain_of_their_own(wattle):
-    cluster = discover(wattle, rail_fabric() + [("gpu-s1 mlx5_0", "spine1"), ("gpu-s2 mlx5_0", "spine1")])
+    cluster = discover(
+        wattle, rail_fabric() + [("gpu-s1 mlx5_0", "spine1"), ("gpu-s2 mlx5_0", "spine1")]
+    )
     assert domains(cluster) == GROUPS + [["gpu-s1", "gpu-s2"]]
     assert {tuple(node["fabric"][1:]) for node in cluster["nodes"]} == {("spine0",)}
 
@@ -135,7 +141,10 @@ def test_unusable_dumps_are_refused(wattle, shared, name, cause):
 def test_a_table_of_nodes(wattle):
     table = "Inventory\n\nHost Name;GPU model;GPUs;Memory;Leaf;Spine;Rack\ng[1-2];L40S;4;0,5Ti;l1;s;r1\nc1;;0;;l2;s;\n"
     cluster = wattle.json("discover", "table", wattle.write("n.csv", table))
-    assert cluster["node_types"] == {"4xL40S-512Gi": {"gpu": "L40S", "gpus": 4, "memory": "512Gi"}, "cpu": {"gpus": 0}}
+    assert cluster["node_types"] == {
+        "4xL40S-512Gi": {"gpu": "L40S", "gpus": 4, "memory": "512Gi"},
+        "cpu": {"gpus": 0},
+    }
     assert cluster["nodes"][1:] == [
         {"names": "g2", "type": "4xL40S-512Gi", "fabric": ["l1", "s"], "rack": "r1"},
         {"names": "c1", "type": "cpu", "fabric": ["l2", "s"]},

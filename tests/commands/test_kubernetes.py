@@ -17,7 +17,9 @@ def control_plane(tmp_path_factory):
     path = find_programs()
     if path is None:
         give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-        give_up("KUBERNETES IS NOT TESTED: put kube-apiserver, kube-scheduler and etcd, or micromamba, on PATH")
+        give_up(
+            "KUBERNETES IS NOT TESTED: put kube-apiserver, kube-scheduler and etcd, or micromamba, on PATH"
+        )
     lab = KubeLab(tmp_path_factory.mktemp("kube"), path)
     try:
         lab.start_etcd()
@@ -43,7 +45,14 @@ class Server:
         self.lab, self.process, self.address = lab, None, f"127.0.0.1:{free_port()}"
 
     def start(self, *options, kubeconfig="wattle"):
-        command = [PROGRAM, "serve", "--kubeconfig", self.lab.folder / kubeconfig, "--listen", self.address]
+        command = [
+            PROGRAM,
+            "serve",
+            "--kubeconfig",
+            self.lab.folder / kubeconfig,
+            "--listen",
+            self.address,
+        ]
         self.process = subprocess.Popen([*command, *options])
         wait_for(lambda: self.get("/healthz"))
 
@@ -69,7 +78,10 @@ def server(lab):
 
 def add_leaves(lab, leaves, size, spine=lambda leaf: "spine"):
     for leaf in range(leaves):
-        labels = {"fabric.topograph.run/tier-0": f"r{leaf}", "fabric.topograph.run/tier-1": spine(leaf)}
+        labels = {
+            "fabric.topograph.run/tier-0": f"r{leaf}",
+            "fabric.topograph.run/tier-1": spine(leaf),
+        }
         for n in range(size):
             lab.add_node(f"r{leaf}-n{n}", labels)
 
@@ -187,7 +199,9 @@ def test_selectors_taints_and_cordons_are_obeyed(lab, server):
     server.start()
     lab.add_pod("plain", nodeSelector={"pool": "x"})
     lab.wait_refused("plain", "Unschedulable")
-    lab.add_pod("tolerant", nodeSelector={"pool": "x"}, tolerations=[{"key": "own", "operator": "Exists"}])
+    lab.add_pod(
+        "tolerant", nodeSelector={"pool": "x"}, tolerations=[{"key": "own", "operator": "Exists"}]
+    )
     assert lab.wait_bound("", 1) == {"tolerant": "tainted"}
     lab.call("PATCH", "/api/v1/nodes/cordoned", {"spec": {"unschedulable": False}})
     assert lab.wait_bound("plain", 1) == {"plain": "cordoned"}
@@ -247,7 +261,9 @@ def test_it_survives_its_own_restart_and_the_api_server_s(lab, server):
 
 
 def test_a_client_certificate_and_long_lists(lab, server):
-    lab.write_kubeconfig("certificate", {"client-certificate": "admin.crt", "client-key": "admin.key"})
+    lab.write_kubeconfig(
+        "certificate", {"client-certificate": "admin.crt", "client-key": "admin.key"}
+    )
     lab.add_node("n", pods="600")
     for number in range(501):
         lab.add_pod(f"other{number:03}", gpus=number // 500, schedulerName="x", nodeName="n")
@@ -301,7 +317,12 @@ def test_a_replacement_keeps_its_gang_spread(lab, server):
 
 def test_a_refused_binding_gives_its_room_back(lab, server):
     path = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolic"
-    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods/binding"]}
+    rule = {
+        "apiGroups": [""],
+        "apiVersions": ["v1"],
+        "operations": ["CREATE"],
+        "resources": ["pods/binding"],
+    }
     check = {"expression": "!request.name.startsWith('denied')"}
     policy = {"matchConstraints": {"resourceRules": [rule]}, "validations": [check]}
     lab.call("POST", path + "ies", {"metadata": {"name": "deny"}, "spec": policy})
@@ -320,7 +341,9 @@ def test_a_refused_binding_gives_its_room_back(lab, server):
 def test_one_eviction_and_then_both_pods_bind(lab, server, wattle):
     lab.add_node("n1")
     lab.add_node("n2")
-    server.start("--policy", wattle.folder / wattle.write("p.yaml", "preemption: {min_run_time: 0}"))
+    server.start(
+        "--policy", wattle.folder / wattle.write("p.yaml", "preemption: {min_run_time: 0}")
+    )
     lab.add_pod("low", notes={"checkpoint": "5m"})
     lab.wait_bound("low", 1)
     lab.call("PATCH", f"{PODS}/low/status", {"status": {"phase": "Running"}})
@@ -335,7 +358,9 @@ def test_one_eviction_and_then_both_pods_bind(lab, server, wattle):
 
 def test_quotas_hold_live_and_the_queue_says_so(lab, server, wattle):
     add_leaves(lab, 1, 2)
-    server.start("--policy", wattle.folder / wattle.write("p.yaml", "teams: {default: {max_gpus: 8}}"))
+    server.start(
+        "--policy", wattle.folder / wattle.write("p.yaml", "teams: {default: {max_gpus: 8}}")
+    )
     lab.add_pod("first", notes={"time-limit": "2h"})
     lab.wait_bound("first", 1)
     lab.add_pod("second")

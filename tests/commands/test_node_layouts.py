@@ -20,7 +20,13 @@ def test_place_picks_the_best_linked_gpus_and_names_their_nics(wattle):
     answer = wattle.json(*place, "--busy-gpus=node:0")
     assert answer["speed"] == 1
     assert answer["members"] == [
-        {"node": "node", "gpus": 2, "cuda_visible_devices": "1,3", "nics": ["mlx5_0", "mlx5_1"], "numa": [0, 1]}
+        {
+            "node": "node",
+            "gpus": 2,
+            "cuda_visible_devices": "1,3",
+            "nics": ["mlx5_0", "mlx5_1"],
+            "numa": [0, 1],
+        }
     ]
     assert "CUDA_VISIBLE_DEVICES=1,3" in wattle(*place, "--busy-gpus=node:0").stdout
     assert wattle.json(*place, "--busy-gpus=node:0,3")["speed"] < 1
@@ -34,8 +40,18 @@ def test_one_gpu_does_not_break_the_last_linked_pair(wattle):
 
 def test_a_node_with_a_linked_pair_beats_a_fuller_one(wattle):
     wattle.write("n.csv", "name,gpus\nn[1-2],4\n")
-    wattle("discover", "table", "n.csv", "--layout", wattle.write("topo.txt", BRIDGED_PAIRS), "-o", "c.yaml")
-    assert wattle.json("place", "--cluster=c.yaml", "--gpus=2", "--busy-gpus=n1:0,3")["nodes"] == ["n2"]
+    wattle(
+        "discover",
+        "table",
+        "n.csv",
+        "--layout",
+        wattle.write("topo.txt", BRIDGED_PAIRS),
+        "-o",
+        "c.yaml",
+    )
+    assert wattle.json("place", "--cluster=c.yaml", "--gpus=2", "--busy-gpus=n1:0,3")["nodes"] == [
+        "n2"
+    ]
 
 
 @pytest.mark.parametrize(
@@ -77,8 +93,16 @@ def test_hwloc_reads_this_machine(wattle):
 @pytest.mark.parametrize(
     "source, text, message",
     [
-        ("nvidia-smi-topo", BRIDGED_PAIRS.replace("NV4", "NVX", 1), 'in:2: "NVX" is not a kind of link'),
-        ("nvidia-smi-topo", BRIDGED_PAIRS.replace("NV4", "NV2", 1), "in:4: the link from GPU2 to GPU0"),
+        (
+            "nvidia-smi-topo",
+            BRIDGED_PAIRS.replace("NV4", "NVX", 1),
+            'in:2: "NVX" is not a kind of link',
+        ),
+        (
+            "nvidia-smi-topo",
+            BRIDGED_PAIRS.replace("NV4", "NV2", 1),
+            "in:4: the link from GPU2 to GPU0",
+        ),
         ("nvidia-smi-topo", BRIDGED_PAIRS[: BRIDGED_PAIRS.index("\nGPU3")], "has 3 of its 4 rows"),
         ("nccl-xml", "<system>\n<cpu>\n</system>", "in:3: not valid XML"),
         ("hwloc", "<system/>", "does not start with <topology>"),

@@ -57,7 +57,10 @@ def test_racks_need_not_nest_in_the_fabric(wattle):
     assert place(wattle, cluster, "--gpus=16")["nodes"] == ["a1", "a2"]
     for option in "--require=rack", "--prefer=rack":
         assert place(wattle, cluster, "--gpus=16", option)["nodes"] == ["a2", "b1"]
-    assert place(wattle, cluster, "--gpus=16", "--prefer=rack", "--busy=b1")["nodes"] == ["a1", "a2"]
+    assert place(wattle, cluster, "--gpus=16", "--prefer=rack", "--busy=b1")["nodes"] == [
+        "a1",
+        "a2",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -82,13 +85,23 @@ def test_a_launcher_changes_nothing_of_the_workers_layout(wattle):
 
 
 def test_a_launcher_may_be_off_the_fabric(wattle):
-    nodes = [{"names": "cpu", "type": "cpu"}, {"names": "a[1-2]", "type": "dgx-h100", "fabric": ["a"]}]
+    nodes = [
+        {"names": "cpu", "type": "cpu"},
+        {"names": "a[1-2]", "type": "dgx-h100", "fabric": ["a"]},
+    ]
     cluster = wattle.write("c.json", {"node_types": {"cpu": {"cpus": 500}}, "nodes": nodes})
-    assert place(wattle, cluster, "--role=cpus=400", "--role=nodes=2 gpus=16")["nodes"] == ["cpu", "a1", "a2"]
+    assert place(wattle, cluster, "--role=cpus=400", "--role=nodes=2 gpus=16")["nodes"] == [
+        "cpu",
+        "a1",
+        "a2",
+    ]
 
 
 def test_a_spread_over_racks_inside_a_leaf_that_they_cut_across(wattle):
     places = [("a1", "r1"), ("b1", "r1"), ("a2", "r2"), ("b2", "r2")]
     nodes = [{"names": n, "type": "dgx-h100", "fabric": [n[0], "s"], "rack": r} for n, r in places]
     options = ["--gpus=16", "--spread=rack", "--require=tier-0"]
-    assert place(wattle, wattle.write("c.json", {"nodes": nodes}), *options)["nodes"] == ["a1", "a2"]
+    assert place(wattle, wattle.write("c.json", {"nodes": nodes}), *options)["nodes"] == [
+        "a1",
+        "a2",
+    ]

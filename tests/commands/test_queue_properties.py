@@ -5,15 +5,29 @@ import pytest
 from schedule_checker import Job, Node, find_faults, read_runs
 
 TEAMS = {
-    "org": {"max_gpus": 40, "guaranteed": 24, "teams": {"x": {"max_gpus": 24, "guaranteed": 16}, "y": {"max_running": 5}}},
+    "org": {
+        "max_gpus": 40,
+        "guaranteed": 24,
+        "teams": {"x": {"max_gpus": 24, "guaranteed": 16}, "y": {"max_running": 5}},
+    },
     "z": {"guaranteed": 24},
 }
 QUEUES = {"fast": {"priority": 1, "max_gpus": 16, "headroom": 2}, "slow": {"max_running": 12}}
 
 
 def replay(wattle, rows, *options):
-    wattle.write("t.csv", "\n".join(",".join(map(str, row)) for row in [rows[0].keys(), *map(dict.values, rows)]))
-    result = wattle.json("simulate", "--cluster", wattle.leaves(3, 3, 2), "--trace=t.csv", "--schedule=s.csv", *options)
+    wattle.write(
+        "t.csv",
+        "\n".join(",".join(map(str, row)) for row in [rows[0].keys(), *map(dict.values, rows)]),
+    )
+    result = wattle.json(
+        "simulate",
+        "--cluster",
+        wattle.leaves(3, 3, 2),
+        "--trace=t.csv",
+        "--schedule=s.csv",
+        *options,
+    )
     return result, read_runs(wattle.folder / "s.csv")
 
 
@@ -70,8 +84,13 @@ def test_no_quota_is_exceeded(wattle, seed):
 @pytest.mark.parametrize("seed", range(15))
 def test_only_jobs_with_checkpoints_are_preempted_and_no_eviction_is_wasted(wattle, seed):
     rows = contended_jobs(random.Random(seed), elastic=False)
-    result, runs = replay(wattle, rows, "--policy", ["wattle", "wattle", "backfill-preempt"][seed % 3])
-    jobs = {r["id"]: Job(r["submit"], r["duration"], r["gpus"], checkpoint=r["checkpoint"]) for r in rows}
+    result, runs = replay(
+        wattle, rows, "--policy", ["wattle", "wattle", "backfill-preempt"][seed % 3]
+    )
+    jobs = {
+        r["id"]: Job(r["submit"], r["duration"], r["gpus"], checkpoint=r["checkpoint"])
+        for r in rows
+    }
     nodes = {f"{leaf}{n}": Node(8) for leaf in "abc" for n in (1, 2, 3)}
     assert find_faults(nodes, jobs, runs) == [] and result["preemptions"] > 0
     everything = [(job, run) for job in runs for run in runs[job]]
@@ -84,10 +103,28 @@ def test_only_jobs_with_checkpoints_are_preempted_and_no_eviction_is_wasted(watt
 def test_a_cluster_sized_gang_starts_under_an_endless_stream_of_small_jobs(wattle, seed):
     draws, day = random.Random(seed), 86_400
     limits, saves, priority = seed % 2, seed % 3 == 0, int(seed % 4 == 3)
-    rows = [{"id": "gang", "submit": 7200, "duration": 100, "gpus": 64, "time_limit": "", "checkpoint": "", "priority": 0}]
+    rows = [
+        {
+            "id": "gang",
+            "submit": 7200,
+            "duration": 100,
+            "gpus": 64,
+            "time_limit": "",
+            "checkpoint": "",
+            "priority": 0,
+        }
+    ]
     for number, submit in enumerate(range(0, 2 * day, 90)):
         duration = draws.randrange(1200, 3600)
-        row = [number, submit, duration, draws.choice([1, 2, 2, 4]), 3600 if limits else "", 300 if saves else "", priority]
+        row = [
+            number,
+            submit,
+            duration,
+            draws.choice([1, 2, 2, 4]),
+            3600 if limits else "",
+            300 if saves else "",
+            priority,
+        ]
         rows.append(dict(zip(rows[0], row)))
     _, runs = replay(wattle, rows)
     # Jobs of a higher priority may pass it until its queue's target wait is over.

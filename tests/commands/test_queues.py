@@ -42,7 +42,10 @@ def test_jobs_are_routed_by_size_and_expected_run_time(wattle):
     jobs = ["a 0 60 2 time_limit=1h", "b 0 60 3 time_limit=1h", "c 0 60 1 time_limit=61m"]
     jobs += ["unknown 0 60 1 user=u", "predicted 100 60 1 user=u"]
     queues = Replay(wattle, 2, jobs).result["by_queue"]
-    assert {name: queue["completed"] for name, queue in queues.items()} == {"batch": 3, "interactive": 2}
+    assert {name: queue["completed"] for name, queue in queues.items()} == {
+        "batch": 3,
+        "interactive": 2,
+    }
 
 
 def test_the_true_duration_never_reaches_the_scheduler(wattle):
@@ -57,7 +60,11 @@ def test_the_true_duration_never_reaches_the_scheduler(wattle):
     "queue, job, reason",
     [
         ({"max_gpus": 4}, "8", "it needs 8 GPUs, and queue q may hold 4"),
-        ({"max_run_time": "1h"}, "1 time_limit=2h", "its time limit is 2.0h, and queue q allows 1.0h"),
+        (
+            {"max_run_time": "1h"},
+            "1 time_limit=2h",
+            "its time limit is 2.0h, and queue q allows 1.0h",
+        ),
         ({"sharing": False}, "0.5", "a share of a GPU, which queue q forbids"),
         ({"checkpoint": "30m"}, "1 checkpoint=1h", "requires a checkpoint at least every 30.0m"),
         ({"nodes": "a1"}, "16", "the part of the cluster that it may use has 1"),
@@ -72,14 +79,22 @@ def test_a_job_that_breaks_its_queue_s_rule_is_rejected(wattle, queue, job, reas
 def test_a_queue_s_limits_hold_jobs_back_and_end_them(wattle):
     policy = {"queues": {"q": {"max_running": 1, "max_run_time": 100}}}
     replay = Replay(wattle, 1, ["a 0 500 1", "b 1 50 1"], policy)
-    assert (replay.outcomes("a"), replay.start("b"), replay.result["expired"]) == (["failed"], 100, 1)
+    assert (replay.outcomes("a"), replay.start("b"), replay.result["expired"]) == (
+        ["failed"],
+        100,
+        1,
+    )
     assert replay.why("b")["reason"] == "queue q is at its limit of 1 running job"
 
 
 def test_a_pool_is_for_its_queue_alone(wattle):
     policy = {"queues": {"interactive": {"pool": "a1"}}}
     replay = Replay(wattle, 2, ["a 0 500 8", "b 0 500 8", "c 1 50 1 time_limit=60"], policy)
-    assert (replay.start("b"), replay.start("c"), list(replay.runs["c"][0].gpus)) == (500, 1, ["a1"])
+    assert (replay.start("b"), replay.start("c"), list(replay.runs["c"][0].gpus)) == (
+        500,
+        1,
+        ["a1"],
+    )
 
 
 def test_headroom_is_kept_for_short_jobs_but_not_from_a_cluster_sized_one(wattle):
@@ -93,9 +108,14 @@ def test_headroom_is_kept_for_short_jobs_but_not_from_a_cluster_sized_one(wattle
 def test_a_light_user_goes_before_a_heavy_one_until_the_use_has_decayed(wattle):
     def first(after):
         jobs = [f"past 0 {50 * HOUR} 8 user=heavy", f"busy {after} 100 8 priority=1"]
-        jobs += [f"{user} {after + n} 100 4 user={user} time_limit=5h" for n, user in [(1, "heavy"), (2, "light")]]
+        jobs += [
+            f"{user} {after + n} 100 4 user={user} time_limit=5h"
+            for n, user in [(1, "heavy"), (2, "light")]
+        ]
         jobs += [f"hog {after + 3} 9999 4 priority=1"]
-        replay = Replay(wattle, 1, jobs, {"reservations": 0, "usage_half_life": "1d", "ageing": "1h"})
+        replay = Replay(
+            wattle, 1, jobs, {"reservations": 0, "usage_half_life": "1d", "ageing": "1h"}
+        )
         return min(["heavy", "light"], key=replay.start)
 
     assert (first(51 * HOUR), first(2000 * HOUR)) == ("light", "heavy")
@@ -103,7 +123,11 @@ def test_a_light_user_goes_before_a_heavy_one_until_the_use_has_decayed(wattle):
 
 def test_teams_share_by_weight_however_many_users_they_have(wattle):
     teams = {"big": {"weight": 3, "users": ["u"]}, "small": {"users": [f"v{n}" for n in range(4)]}}
-    jobs = [f"{u[0]}{n} 0 {HOUR} 8 time_limit=1h user={u}" for n in range(80) for u in ("u", f"v{n % 4}")]
+    jobs = [
+        f"{u[0]}{n} 0 {HOUR} 8 time_limit=1h user={u}"
+        for n in range(80)
+        for u in ("u", f"v{n % 4}")
+    ]
     replay = Replay(wattle, 1, jobs, {"teams": teams, "reservations": 0})
     first_hours = [job[0] for job in replay.runs if replay.start(job) < 80 * HOUR]
     assert 55 <= first_hours.count("u") <= 62
@@ -111,7 +135,11 @@ def test_teams_share_by_weight_however_many_users_they_have(wattle):
 
 def test_waiting_makes_up_for_size(wattle):
     def big_goes_first(ageing):
-        jobs = [f"a 0 {9 * HOUR} 8", "big 1 10 8 time_limit=8h", f"small {8 * HOUR} 10 8 time_limit=2h"]
+        jobs = [
+            f"a 0 {9 * HOUR} 8",
+            "big 1 10 8 time_limit=8h",
+            f"small {8 * HOUR} 10 8 time_limit=2h",
+        ]
         replay = Replay(wattle, 1, jobs, {"ageing": ageing, "reservations": 0, "fair_share": 0})
         return replay.start("big") < replay.start("small")
 
@@ -121,7 +149,9 @@ def test_waiting_makes_up_for_size(wattle):
 @pytest.mark.parametrize("policy", ["wattle", "backfill"])
 def test_only_jobs_that_end_in_time_run_in_a_reservation_s_gap(wattle, policy):
     jobs = ["a 0 1000 8 time_limit=1000", "gang 1 100 16 time_limit=100"]
-    replay = Replay(wattle, 2, jobs + ["long 2 2000 8 time_limit=2000", "short 3 500 8 time_limit=900"], policy)
+    replay = Replay(
+        wattle, 2, jobs + ["long 2 2000 8 time_limit=2000", "short 3 500 8 time_limit=900"], policy
+    )
     assert [replay.start(job) for job in ("short", "gang", "long")] == [3, 1000, 1100]
     assert replay.why("gang")["starts_in_s"] == 999
     assert "a[1-2] are reserved for it" in replay.why("gang")["reason"]
@@ -130,15 +160,30 @@ def test_only_jobs_that_end_in_time_run_in_a_reservation_s_gap(wattle, policy):
     assert replay.why("long", "--at=1h")["waiting"] is False
 
 
-@pytest.mark.parametrize("policy, order", [("fifo", "gang high small"), ("priority", "high gang small"), ("gang", "small high gang"), ("smallest-first", "small high gang")])
+@pytest.mark.parametrize(
+    "policy, order",
+    [
+        ("fifo", "gang high small"),
+        ("priority", "high gang small"),
+        ("gang", "small high gang"),
+        ("smallest-first", "small high gang"),
+    ],
+)
 def test_each_baseline_s_order(wattle, policy, order):
     jobs = ["a 0 100 12", "gang 1 10 16", "high 2 10 16 priority=1", "small 3 10 1"]
-    assert sorted(order.split(), key=Replay(wattle, 2, jobs, policy, "--no-slowdown").start) == order.split()
+    assert (
+        sorted(order.split(), key=Replay(wattle, 2, jobs, policy, "--no-slowdown").start)
+        == order.split()
+    )
 
 
 def test_a_slipped_reservation_trusts_only_limits_and_checkpoints(wattle):
     jobs = ["u 0 100 1 user=u", "v 0 50 1 user=v", "late 200 90000 8 user=u", "gang 201 10 16"]
-    jobs += ["before 202 10 1 user=v", "after 30000 10 1 user=v", "limited 30001 10 1 time_limit=60"]
+    jobs += [
+        "before 202 10 1 user=v",
+        "after 30000 10 1 user=v",
+        "limited 30001 10 1 time_limit=60",
+    ]
     replay = Replay(wattle, 2, jobs + ["saves 30002 10 4 checkpoint=5m"])
     assert [replay.start(job) for job in ("before", "limited", "saves")] == [202, 30001, 30002]
     assert replay.start("after") > replay.start("gang")
@@ -162,7 +207,9 @@ def test_a_gang_waits_a_bounded_time_for_a_faster_placement(wattle, frees_at, st
 def test_preemption_takes_the_cheapest_jobs_that_free_the_needed_domain(wattle):
     jobs = ["dear 0 90000 8 checkpoint=10h", "safe 0 90000 8", "cheap1 0 90000 8 checkpoint=10m"]
     jobs += ["cheap2 0 90000 8 checkpoint=1h", "high 7000 100 16 priority=1 require=tier-0"]
-    replay = Replay(wattle, wattle.leaves(2, 2), jobs, {"placement": "first-fit", "order": "priority"})
+    replay = Replay(
+        wattle, wattle.leaves(2, 2), jobs, {"placement": "first-fit", "order": "priority"}
+    )
     assert [job for job in replay.runs if len(replay.runs[job]) > 1] == ["cheap1", "cheap2"]
     assert replay.start("high") == 7045 and replay.result["preemptions"] == 2
     assert replay.result["lost_gpu_s"] == pytest.approx(8 * (7045 % 600 + 7045 % 3600))
@@ -175,9 +222,14 @@ def test_nobody_is_evicted_for_a_job_that_would_still_not_start(wattle):
     assert Replay(wattle, 2, jobs).result["preemptions"] == 0
 
 
-@pytest.mark.parametrize("rules, preemptions", [({}, 3), ({"max_per_job": 1}, 1), ({"max_per_hour": 2, "max_per_job": 9}, 2), (False, 0)])
+@pytest.mark.parametrize(
+    "rules, preemptions",
+    [({}, 3), ({"max_per_job": 1}, 1), ({"max_per_hour": 2, "max_per_job": 9}, 2), (False, 0)],
+)
 def test_limits_on_preemption(wattle, rules, preemptions):
-    jobs = ["low 0 9000 8 checkpoint=1m"] + [f"high{n} {1 + 700 * n} 10 8 priority=1" for n in range(5)]
+    jobs = ["low 0 9000 8 checkpoint=1m"] + [
+        f"high{n} {1 + 700 * n} 10 8 priority=1" for n in range(5)
+    ]
     replay = Replay(wattle, 1, jobs, {"preemption": rules})
     stopped = [run for run in replay.runs["low"] if run.outcome == "preempted"]
     assert len([run for run in stopped if run.end < HOUR]) == preemptions
@@ -187,14 +239,19 @@ def test_limits_on_preemption(wattle, rules, preemptions):
 def test_a_team_takes_back_only_what_others_borrowed(wattle):
     teams = {name: {"guaranteed": "50%", "users": [name]} for name in "ab"}
     jobs = [f"a{n} 0 90000 8 user=a checkpoint=5m" for n in range(2)]
-    replay = Replay(wattle, 2, jobs + [f"b{n} 1000 5000 8 user=b" for n in range(2)], {"teams": teams})
+    replay = Replay(
+        wattle, 2, jobs + [f"b{n} 1000 5000 8 user=b" for n in range(2)], {"teams": teams}
+    )
     assert replay.start("b0") == 1045 and replay.start("b1") >= 6045
     assert sum(len(replay.runs[job]) == 1 for job in ("a0", "a1")) == 1
 
 
 def test_a_small_job_is_moved_only_when_that_pays(wattle):
     def gang_start(checkpoint, limit):
-        jobs = [f"a 0 {limit} 1 time_limit={limit} checkpoint={checkpoint}", "fill 0 5000 7 time_limit=5000"]
+        jobs = [
+            f"a 0 {limit} 1 time_limit={limit} checkpoint={checkpoint}",
+            "fill 0 5000 7 time_limit=5000",
+        ]
         jobs += [f"b 1 {limit} 2 time_limit={limit}", "gang 6000 10 8"]
         return Replay(wattle, 2, jobs).start("gang")
 
@@ -203,7 +260,11 @@ def test_a_small_job_is_moved_only_when_that_pays(wattle):
 
 
 def test_an_elastic_job_grows_into_idle_gpus_and_shrinks_before_anyone_is_preempted(wattle):
-    jobs = ["low 0 90000 8 checkpoint=5m", "elastic 0 20000 8 min_gpus=4 max_gpus=16", "high 1000 1000 8 priority=1"]
+    jobs = [
+        "low 0 90000 8 checkpoint=5m",
+        "elastic 0 20000 8 min_gpus=4 max_gpus=16",
+        "high 1000 1000 8 priority=1",
+    ]
     replay = Replay(wattle, 3, jobs, "wattle", "--no-slowdown")
     runs = replay.runs["elastic"]
     assert [sum(run.gpus.values()) for run in runs] == [16, 8, 16]
@@ -212,7 +273,9 @@ def test_an_elastic_job_grows_into_idle_gpus_and_shrinks_before_anyone_is_preemp
     assert runs[-1].end == 2000 + 120 + (8 * 20000 - 16 * 1000 - 8 * 880) / 16
 
 
-@pytest.mark.parametrize("policy", [{"user_rate_limit": "2 per 5m"}, {"queues": {"q": {"rate_limit": "2/300"}}}])
+@pytest.mark.parametrize(
+    "policy", [{"user_rate_limit": "2 per 5m"}, {"queues": {"q": {"rate_limit": "2/300"}}}]
+)
 def test_a_rate_limit_delays_and_never_drops(wattle, policy):
     replay = Replay(wattle, 1, [f"j{n} 0 1 1 user=u" for n in range(5)], policy)
     assert sorted(map(replay.start, replay.runs)) == [0, 0, 300, 300, 600]
@@ -228,7 +291,10 @@ def with_outages(wattle, cluster, jobs, *outages):
 def test_a_gang_that_loses_a_node_gets_a_near_one_or_is_requeued_whole(wattle):
     gang = ["gang 0 2000 16 checkpoint=5m"]
     mended = with_outages(wattle, wattle.leaves(3, 4), gang, "fail,a1,1000,1h").runs["gang"]
-    assert [(run.outcome, sorted(run.gpus)) for run in mended] == [("failed", ["a1", "a2"]), ("completed", ["a2", "a3"])]
+    assert [(run.outcome, sorted(run.gpus)) for run in mended] == [
+        ("failed", ["a1", "a2"]),
+        ("completed", ["a2", "a3"]),
+    ]
     assert (mended[1].start, mended[1].end) == (1000, 1000 + 120 + 2000 - 900)
     assert with_outages(wattle, 2, gang, "fail,a1,1000,1h").runs["gang"][1].start == 4600
     assert with_outages(wattle, 2, gang, "fail,a1,1000,").result["rejected"] == 1
@@ -243,13 +309,19 @@ def test_maintenance_is_planned_around(wattle):
     jobs = ["long 0 100 1 time_limit=2h", "short 0 100 1 time_limit=30m"]
     replay = with_outages(wattle, 1, jobs, "maintenance,a1,1h,1h")
     assert (replay.start("short"), replay.start("long")) == (0, 2 * HOUR)
-    assert "maintenance" in replay.why("long")["reason"] and replay.why("long")["starts_in_s"] == 2 * HOUR
+    assert (
+        "maintenance" in replay.why("long")["reason"]
+        and replay.why("long")["starts_in_s"] == 2 * HOUR
+    )
 
 
 @pytest.mark.parametrize(
     "text, message",
     [
-        ("queues:\n  batch:\n    max_gpu: 4", 'p.yaml:3: unknown key "max_gpu"; did you mean "max_gpus"?'),
+        (
+            "queues:\n  batch:\n    max_gpu: 4",
+            'p.yaml:3: unknown key "max_gpu"; did you mean "max_gpus"?',
+        ),
         ("queues: {q: {nodes: z9}}", 'queue q names node "z9"'),
         ("user_rate_limit: 50", 'p.yaml:1: user_rate_limit: "50" is not a rate'),
         ("teams: {a: {users: [u]}, b: {users: [u]}}", 'user "u" is in a team already'),
@@ -269,14 +341,24 @@ def test_more_than_four_queues_get_a_warning(wattle):
 
 def test_the_examples_run(wattle):
     Replay(wattle, 2, ["a 0 1 1 user=user-1"], ROOT / "examples/policy.yaml")
-    example = subprocess.run([ROOT / "examples/short-jobs", "1", "200"], env={"WATTLE": PROGRAM, "PATH": "/usr/bin:/bin"}, capture_output=True, text=True)
+    example = subprocess.run(
+        [ROOT / "examples/short-jobs", "1", "200"],
+        env={"WATTLE": PROGRAM, "PATH": "/usr/bin:/bin"},
+        capture_output=True,
+        text=True,
+    )
     assert "P95 completion, runs <1h" in example.stdout
 
 
 def test_short_jobs_end_soon_and_long_ones_hardly_later(wattle):
     wattle("generate", "cluster", "--nodes=15", "--node-type=dgx-a100", "-o", "c.yaml")
     wattle("generate", "trace", "--gpus=120", "--mix=research", "--load=88%", "-o", "t.csv")
-    results = json.loads(wattle("compare", "--cluster=c.yaml", "--trace=t.csv", "--json").stdout)["results"]
-    own, fifo = ({name: jobs["jct_s"]["p95"] for name, jobs in result["by_length"].items()} for result in results)
+    results = json.loads(wattle("compare", "--cluster=c.yaml", "--trace=t.csv", "--json").stdout)[
+        "results"
+    ]
+    own, fifo = (
+        {name: jobs["jct_s"]["p95"] for name, jobs in result["by_length"].items()}
+        for result in results
+    )
     assert own["<1h"] <= 20 * 60 and fifo["<1h"] > 2 * HOUR
     assert own["1-8h"] <= 1.15 * fifo["1-8h"] and own[">8h"] <= 1.15 * fifo[">8h"]

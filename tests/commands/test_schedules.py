@@ -7,7 +7,16 @@ import pytest
 from random_site import random_cluster, random_trace
 from schedule_checker import Job, Node, Run, find_faults, read_runs
 
-POLICIES = ["wattle", "fifo", "priority", "gang", "backfill", "backfill-preempt", "smallest-first", "spread"]
+POLICIES = [
+    "wattle",
+    "fifo",
+    "priority",
+    "gang",
+    "backfill",
+    "backfill-preempt",
+    "smallest-first",
+    "spread",
+]
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -30,10 +39,22 @@ def test_random_clusters_and_traces_break_no_rule(wattle, seed):
 @pytest.mark.parametrize(
     "fault, runs",
     [
-        ("over-committed", {"a": Run(5, 15, "completed", {"n": 8}), "b": Run(9, 19, "completed", {"n": 8})}),
-        ("split gang", {"a": Run(5, 15, "completed", {"n": 4}), "b": Run(15, 25, "completed", {"n": 8})}),
-        ("early start", {"a": Run(4, 14, "completed", {"n": 8}), "b": Run(15, 25, "completed", {"n": 8})}),
-        ("ends too soon", {"a": Run(5, 14, "completed", {"n": 8}), "b": Run(15, 25, "completed", {"n": 8})}),
+        (
+            "over-committed",
+            {"a": Run(5, 15, "completed", {"n": 8}), "b": Run(9, 19, "completed", {"n": 8})},
+        ),
+        (
+            "split gang",
+            {"a": Run(5, 15, "completed", {"n": 4}), "b": Run(15, 25, "completed", {"n": 8})},
+        ),
+        (
+            "early start",
+            {"a": Run(4, 14, "completed", {"n": 8}), "b": Run(15, 25, "completed", {"n": 8})},
+        ),
+        (
+            "ends too soon",
+            {"a": Run(5, 14, "completed", {"n": 8}), "b": Run(15, 25, "completed", {"n": 8})},
+        ),
         ("lost job", {"a": Run(5, 15, "completed", {"n": 8})}),
     ],
 )
@@ -45,7 +66,9 @@ def test_the_checker_sees_each_fault(fault, runs):
 
 def test_philly_on_the_real_fabric(wattle, shared):
     dump = shared / "data/topology/ibnetdiscover/topograph_dgx_ndr.out"
-    cluster = wattle.json("discover", "ibnetdiscover", dump, "--node-type", "gb200-tray", "-o", "c.yaml")
+    cluster = wattle.json(
+        "discover", "ibnetdiscover", dump, "--node-type", "gb200-tray", "-o", "c.yaml"
+    )
     nodes = {node["names"]: Node(4, fabric=tuple(node["fabric"])) for node in cluster["nodes"]}
     trace = shared / "data/traces/philly/philly.csv"
     with open(trace, newline="") as file:
@@ -53,7 +76,9 @@ def test_philly_on_the_real_fabric(wattle, shared):
     times = [datetime.datetime.fromisoformat(row["timestamp"]) for row in rows]
     first = min(times)
     jobs = {
-        str(number): Job((time - first).total_seconds(), float(row["duration"]), int(row["num_gpus"]))
+        str(number): Job(
+            (time - first).total_seconds(), float(row["duration"]), int(row["num_gpus"])
+        )
         for number, (time, row) in enumerate(zip(times, rows), 1)
     }
     result = wattle.json("simulate", "--cluster", "c.yaml", "--trace", trace, "--schedule", "s.csv")
@@ -71,8 +96,19 @@ def erlang_c_mean_wait(servers, utilization, service):
 
 def test_fifo_matches_the_mm8_queue(wattle):
     cluster = wattle.leaves(1)
-    wattle("generate", "trace", "--gpus=8", "--mix=poisson", "--load=70%", "--jobs=200000", "-o", "t.csv")
-    result = wattle.json("simulate", "--cluster", cluster, "--trace=t.csv", "--policy=fifo", "--no-slowdown")
+    wattle(
+        "generate",
+        "trace",
+        "--gpus=8",
+        "--mix=poisson",
+        "--load=70%",
+        "--jobs=200000",
+        "-o",
+        "t.csv",
+    )
+    result = wattle.json(
+        "simulate", "--cluster", cluster, "--trace=t.csv", "--policy=fifo", "--no-slowdown"
+    )
     assert erlang_c_mean_wait(8, 0.7, 1800) == pytest.approx(3.3825 * 60, rel=1e-4)
     assert result["wait_s"]["mean"] == pytest.approx(3.3825 * 60, rel=0.08)
     assert result["wait_s"]["p95"] == pytest.approx(21.1079 * 60, rel=0.08)

@@ -4,7 +4,9 @@ from schedule_checker import read_runs
 
 def simulate(wattle, cluster, trace, *options):
     wattle.write("t.csv", trace)
-    result = wattle.json("simulate", "--cluster", cluster, "--trace=t.csv", "--schedule=s.csv", *options)
+    result = wattle.json(
+        "simulate", "--cluster", cluster, "--trace=t.csv", "--schedule=s.csv", *options
+    )
     return result, {job: runs[0] for job, runs in read_runs(wattle.folder / "s.csv").items()}
 
 
@@ -39,7 +41,9 @@ def test_a_job_that_can_never_fit_says_why_and_blocks_nothing(wattle, policy):
     trace = "id,submit,duration,gpus\nhuge,0,10,24\nsmall,0,10,1\n"
     result, runs = simulate(wattle, wattle.leaves(2), trace, "--policy", policy)
     assert runs["small"].start == 0 and result["rejected"] == 1
-    assert result["rejections"][0]["reason"] == "it needs 3 nodes with 8 GPUs, and the cluster has 2"
+    assert (
+        result["rejections"][0]["reason"] == "it needs 3 nodes with 8 GPUs, and the cluster has 2"
+    )
 
 
 def test_fifo_keeps_strict_order(wattle):
@@ -54,7 +58,9 @@ def test_without_a_queue_ends_come_first_and_arrivals_keep_file_order(wattle):
 
 
 def test_shares_lie_on_one_gpu_and_respect_its_memory(wattle):
-    cluster = wattle.write("c.yaml", "node_types: {t: {gpu: T4, gpus: 2}}\nnodes: [{names: n, type: t}]")
+    cluster = wattle.write(
+        "c.yaml", "node_types: {t: {gpu: T4, gpus: 2}}\nnodes: [{names: n, type: t}]"
+    )
     thirds = "id,submit,duration,gpus\na,0,10,0.6\nb,0,10,0.6\nc,0,10,0.6\n"
     assert simulate(wattle, cluster, thirds, "--no-slowdown")[1]["c"].start == 10
     hungry = "id,submit,duration,gpus,gpu_memory\n" + "".join(f"{j},0,10,0.1,9Gi\n" for j in "abc")
@@ -66,7 +72,9 @@ def test_the_same_input_gives_the_same_bytes(wattle):
     outputs = []
     for seed in (1, 1, 2):
         wattle("generate", "trace", "--cluster=c.yaml", "--jobs=400", "--seed", seed, "-o", "t.csv")
-        outputs.append(wattle("simulate", "--cluster=c.yaml", "--trace=t.csv", "--schedule=-").stdout)
+        outputs.append(
+            wattle("simulate", "--cluster=c.yaml", "--trace=t.csv", "--schedule=-").stdout
+        )
     assert outputs[0] == outputs[1] != outputs[2]
 
 
@@ -78,7 +86,9 @@ def test_the_daily_rhythm_peaks_in_the_afternoon(wattle):
 
 def test_a_formula_in_a_job_name_stays_text(wattle):
     simulate(wattle, wattle.leaves(1), 'id,submit,duration,gpus\n"=SUM(A1,""x"")",0,1,0\n')
-    assert (wattle.folder / "s.csv").read_text().splitlines()[1].startswith('"\'=SUM(A1,""x"")",0,1')
+    assert (
+        (wattle.folder / "s.csv").read_text().splitlines()[1].startswith('"\'=SUM(A1,""x"")",0,1')
+    )
 
 
 def test_bad_input_leaves_the_output_file_alone(wattle):
@@ -87,7 +97,11 @@ def test_bad_input_leaves_the_output_file_alone(wattle):
     wattle.error("simulate", "--cluster", wattle.leaves(1), "--trace=t.csv", "--schedule=s.csv")
     wattle.error("generate", "trace", "--gpus=8", "--class=gpus=1", "-o", "s.csv")
     assert (wattle.folder / "s.csv").read_text() == "precious"
-    assert sorted(path.name for path in wattle.folder.iterdir()) == ["cluster.json", "s.csv", "t.csv"]
+    assert sorted(path.name for path in wattle.folder.iterdir()) == [
+        "cluster.json",
+        "s.csv",
+        "t.csv",
+    ]
 
 
 def test_a_full_disk_is_reported(wattle):

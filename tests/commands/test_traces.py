@@ -50,6 +50,7 @@ def test_columns_maps_names_and_units(wattle):
         (CLEAN + "c,0,1,nan\n", 't.csv:4: gpus: "nan" is not a number'),
         (CLEAN + "c,0,1,1e8\n", "t.csv:4: a job may have at most 1,000,000 GPUs"),
         (CLEAN + "c,0,1,1,9\n", "t.csv:4: 5 cells, but the header has 4"),
+        (CLEAN + "Total,90,1560.5,8\n", "t.csv:4: this looks like a row of totals"),
         (CLEAN + "a,0,1,1\n", 't.csv:4: id "a" is on line 2 too'),
         (CLEAN + '"c,0,1,1\n', "t.csv:4: a quote opens here and never closes"),
         (CLEAN + "c,2026-01-01,1,1\n", "t.csv:4: submit: the column mixes dates with seconds"),
@@ -58,7 +59,10 @@ def test_columns_maps_names_and_units(wattle):
         (CLEAN + "c,0,10:30,1\n", "could be hours:minutes or minutes:seconds"),
         (dated("03/04/2026", "04/04/2026"), "could have the day or the month first"),
         (dated("2026-02-30", "2026-03-01"), 't.csv:2: submit: "2026-02-30" is not a date'),
-        ("id,submit,duration,gpus,nodes\na,0,1,9,2\n", "t.csv:2: 9 GPUs do not split evenly over 2"),
+        (
+            "id,submit,duration,gpus,nodes\na,0,1,9,2\n",
+            "t.csv:2: 9 GPUs do not split evenly over 2",
+        ),
         ("id,submit,duration,gpus,tp\na,0,1,12,8\n", "t.csv:2: 12 GPUs cannot be divided by tp 8"),
         ("id,submit,gpus\na,0,1\n", 't.csv:1: no column gives "duration"'),
         ("id,submit,duration,gpus,GPUs\n", 't.csv:1: two columns are called "gpus"'),
@@ -100,13 +104,17 @@ def test_sacct_output(wattle, ending):
     ],
 )
 def test_real_sacct_files(wattle, shared, name, jobs, warning):
-    result = wattle("simulate", "--cluster", wattle.leaves(200), "--trace", shared / "data/traces" / name)
+    result = wattle(
+        "simulate", "--cluster", wattle.leaves(200), "--trace", shared / "data/traces" / name
+    )
     assert f"{jobs:,} completed, 0 rejected" in result.stdout and warning in result.stderr
 
 
 def test_sacct_output_with_only_steps_is_refused(wattle, shared):
     trace = shared / "data/traces/sacct/gcm_steps_cpu.txt"
-    assert "only 68 job steps" in wattle.error("simulate", "--cluster", wattle.leaves(1), "--trace", trace)
+    assert "only 68 job steps" in wattle.error(
+        "simulate", "--cluster", wattle.leaves(1), "--trace", trace
+    )
 
 
 @pytest.mark.parametrize("name, pods", [("gpuspec33", 8152), ("multigpu20", 8324)])
@@ -114,6 +122,8 @@ def test_openb_pods_on_openb_nodes(wattle, shared, name, pods):
     folder = shared / "data/traces/openb"
     wattle("discover", "table", folder / "openb_node_list_all_node.csv", "-o", "c.yaml")
     trace = folder / f"openb_pod_list_{name}.csv"
-    result = wattle.json("simulate", "--cluster=c.yaml", "--trace", trace, "--no-queue", "--policy=fifo")
+    result = wattle.json(
+        "simulate", "--cluster=c.yaml", "--trace", trace, "--no-queue", "--policy=fifo"
+    )
     assert (result["jobs"], result["gpus"]) == (pods, 6212)
     assert result["by_size"]["<1"]["completed"] > 1000
