@@ -1,4 +1,4 @@
-"""Measures every figure of docs/performance.md, and rewrites its tables. Name tables to do only those."""
+"""Measures the figures of docs/performance.md and rewrites its tables, or only those named."""
 import csv
 import json
 import math

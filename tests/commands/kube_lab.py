@@ -59,7 +59,8 @@ class KubeLab:
         for command in [
             f"{new} -subj /CN=ca -addext keyUsage=critical,keyCertSign -keyout ca.key -out ca.crt",
             f"{new} -subj /CN=other -keyout other.key -out other.crt",
-            f"{new} -subj /CN=api {signed} -addext subjectAltName=IP:127.0.0.1 -keyout api.key -out api.crt",
+            f"{new} -subj /CN=api {signed} -addext subjectAltName=IP:127.0.0.1 "
+            "-keyout api.key -out api.crt",
             f"{new} -subj /CN=admin/O=system:masters {signed} -keyout admin.key -out admin.crt",
             "genrsa -out accounts.key 2048",
         ]:
@@ -109,10 +110,12 @@ class KubeLab:
             "kube-apiserver",
             f"--etcd-servers http://127.0.0.1:{self.etcd_port} --bind-address 127.0.0.1 "
             f"--secure-port {self.port} --advertise-address 127.0.0.1 "
-            "--endpoint-reconciler-type none --tls-cert-file api.crt --tls-private-key-file api.key "
+            "--endpoint-reconciler-type none "
+            "--tls-cert-file api.crt --tls-private-key-file api.key "
             "--client-ca-file ca.crt --token-auth-file tokens.csv --authorization-mode RBAC "
             "--service-account-issuer https://127.0.0.1 --service-cluster-ip-range 10.96.0.0/16 "
-            "--service-account-key-file accounts.key --service-account-signing-key-file accounts.key "
+            "--service-account-key-file accounts.key "
+            "--service-account-signing-key-file accounts.key "
             "--disable-admission-plugins ServiceAccount,TaintNodesByCondition",
         )
         wait_for(

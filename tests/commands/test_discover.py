@@ -139,7 +139,8 @@ def test_unusable_dumps_are_refused(wattle, shared, name, cause):
 
 
 def test_a_table_of_nodes(wattle):
-    table = "Inventory\n\nHost Name;GPU model;GPUs;Memory;Leaf;Spine;Rack\ng[1-2];L40S;4;0,5Ti;l1;s;r1\nc1;;0;;l2;s;\n"
+    table = "Inventory\n\nHost Name;GPU model;GPUs;Memory;Leaf;Spine;Rack\n"
+    table += "g[1-2];L40S;4;0,5Ti;l1;s;r1\nc1;;0;;l2;s;\n"
     cluster = wattle.json("discover", "table", wattle.write("n.csv", table))
     assert cluster["node_types"] == {
         "4xL40S-512Gi": {"gpu": "L40S", "gpus": 4, "memory": "512Gi"},

@@ -18,7 +18,8 @@ def control_plane(tmp_path_factory):
     if path is None:
         give_up = pytest.fail if os.environ.get("CI") else pytest.skip
         give_up(
-            "KUBERNETES IS NOT TESTED: put kube-apiserver, kube-scheduler and etcd, or micromamba, on PATH"
+            "KUBERNETES IS NOT TESTED: put kube-apiserver, kube-scheduler and etcd on PATH, "
+            "or micromamba"
         )
     lab = KubeLab(tmp_path_factory.mktemp("kube"), path)
     try:
