@@ -72,14 +72,18 @@ std::string fence_in_the_way(State& state, const JobRecord& record, Marks barred
   const std::string expected =
       fmt::format("it is expected to run for {}", format_duration(claim.estimate));
   Marks left = barred;
+  const auto fits_also_past = [&](Marks mark) {
+    left &= ~mark;
+    return (barred & mark) != 0 && fits(left);
+  };
   for (const MaintenanceWindow& window : state.fences.windows()) {
-    if ((barred & window.mark) == 0 || !fits(left &= ~window.mark)) continue;
+    if (!fits_also_past(window.mark)) continue;
     return window.plan.start <= state.now
                ? "the free nodes that it could use are under maintenance"
                : "it might not end before the free nodes go into maintenance";
   }
   for (const Reservation& reservation : state.fences.reservations()) {
-    if ((barred & reservation.mark) == 0 || !fits(left &= ~reservation.mark)) continue;
+    if (!fits_also_past(reservation.mark)) continue;
     const bool slipped = state.policy.guard_slipped && state.now >= reservation.promised;
     return fmt::format("the free GPUs are reserved for job {}, {}",
                        quote(state.jobs[reservation.job].job.name),

@@ -86,7 +86,9 @@ def test_a_file_that_shows_no_nvlinks_does_not_take_them_away(wattle, shared):
     assert len(set(with_layout["members"][0]["nics"])) == 8
 
 
-def test_hwloc_reads_this_machine(wattle):
+def test_hwloc_reads_this_machine(wattle, monkeypatch):
+    # One of hwloc's plugins leaks, and is unloaded before a suppression could name it.
+    monkeypatch.setenv("ASAN_OPTIONS", "exitcode=99:detect_leaks=0")
     assert wattle.json("discover", "hwloc")["node_types"]["surveyed"]["cpus"] >= 1
 
 
