@@ -10,7 +10,7 @@ constexpr int kMostSecondGuesses = 4;
 class Search {
  public:
   Search(State& state, const JobRecord& claimant, Marks barred)
-      : state_(state), claimant_(claimant), barred_(barred) {}
+      : state_(state), placer_(*state.placer), claimant_(claimant), barred_(barred) {}
 
   // Takes jobs off in order until the claimant fits, and then puts back all that it can.
   std::optional<Eviction> in_order(const std::vector<Victim>& order) {
@@ -18,7 +18,7 @@ class Search {
     auto next = order.begin();
     while (!fits() && next != order.end()) {
       for (int step = 1 + count_of(gone) / 8; step > 0 && next != order.end(); --step) {
-        placer().withdraw(placement_of(gone.emplace_back(*next++)));
+        placer_.withdraw(placement_of(gone.emplace_back(*next++)));
       }
     }
     std::optional<Eviction> result;
@@ -36,7 +36,7 @@ class Search {
       if (auto final_placement = place()) result = {gone, std::move(*final_placement)};
     }
     for (const Victim& victim : gone) {
-      placer().commit(placement_of(victim));
+      placer_.commit(placement_of(victim));
       if (result) result->cost += victim.cost;
     }
     return result;
@@ -63,19 +63,18 @@ class Search {
  private:
   static constexpr int kMostToReconsider = 32;
 
-  Placer& placer() { return *state_.placer; }
   const Placement& placement_of(const Victim& victim) { return state_.jobs[victim.id].placement; }
   bool fits() {
-    return placer().place(*claimant_.request, {.barred = barred_, .any = true}).has_value();
+    return placer_.place(*claimant_.request, {.barred = barred_, .any = true}).has_value();
   }
   std::optional<Placement> place() {
-    return placer().place(*claimant_.request, {state_.policy.placement, barred_});
+    return placer_.place(*claimant_.request, {state_.policy.placement, barred_});
   }
 
   bool fits_beside(const Victim& victim) {
-    placer().commit(placement_of(victim));
+    placer_.commit(placement_of(victim));
     const bool still_fits = fits();
-    placer().withdraw(placement_of(victim));
+    placer_.withdraw(placement_of(victim));
     return still_fits;
   }
 
@@ -84,7 +83,7 @@ class Search {
     std::vector<Victim> rest;
     for (const Victim& victim : gone) {
       if (is_spared(victim)) {
-        placer().commit(placement_of(victim));
+        placer_.commit(placement_of(victim));
       } else {
         rest.push_back(victim);
       }
@@ -92,7 +91,8 @@ class Search {
     gone = std::move(rest);
   }
 
-  State& state_;
+  const State& state_;
+  Placer& placer_;
   const JobRecord& claimant_;
   Marks barred_;
 };
