@@ -48,10 +48,14 @@ bool gives_way_by_rank(const State& state, const JobRecord& victim, const JobRec
       claimant.rank.precedence.first <= victim.rank.precedence.first) {
     return true;
   }
-  // A guarantee protects its jobs from other queues' priority, though not from a job's own.
+  // A guarantee protects its jobs from other queues' priority, and from any job that would borrow:
+  // the victim would only take its room back.
   const bool by_queue = claimant.rank.precedence.first == victim.rank.precedence.first;
-  return rules.lower_priority && claimant.rank.precedence < victim.rank.precedence &&
-         !(by_queue && state.accounts.is_guaranteed(victim.owner, 0));
+  const bool would_borrow = claimant.owner != victim.owner &&
+                            !state.accounts.is_guaranteed(claimant.owner, claimant.needed_gpus());
+  const bool is_protected =
+      (by_queue || would_borrow) && state.accounts.is_guaranteed(victim.owner, 0);
+  return rules.lower_priority && claimant.rank.precedence < victim.rank.precedence && !is_protected;
 }
 
 bool gives_way_as_borrower(const State& state, const JobRecord& victim, const JobRecord& claimant) {

@@ -110,7 +110,22 @@ std::string lack_of_room(State& state, const JobRecord& record, Marks barred) {
                          state.policy.queues[queue].name);
     }
   }
-  return state.placer->why_not(*record.request);
+  int out_of_service = 0;
+  for (const NodeId node : state.placer->cluster().nodes.ids()) {
+    out_of_service += (state.placer->ledger().room(node).marks & kUnavailable) != 0 ? 1 : 0;
+  }
+  return state.placer->why_not(*record.request) +
+         (out_of_service == 0 ? ""
+                              : ", with " + counted(out_of_service, "node") + " out of service");
+}
+
+// kNever if none is under way.
+Time end_of_maintenance(const State& state) {
+  Time end = kNever;
+  for (const MaintenanceWindow& window : state.fences.windows()) {
+    if (window.plan.start <= state.now) end = std::min(end, window.plan.end);
+  }
+  return end;
 }
 
 Explanation explain_in_line(State& state, const JobRecord& record) {
@@ -134,7 +149,7 @@ Explanation explain_in_line(State& state, const JobRecord& record) {
 
   Explanation result{
       fits ? "it fits, but jobs start strictly in order" : lack_of_room(state, record, barred),
-      kNever, !fits};
+      end_of_maintenance(state), !fits};
   if (ahead.jobs > 0)
     result.reason += fmt::format("; it is behind {} asking for {}", counted(ahead.jobs, "job"),
                                  describe({ahead.gpus}));

@@ -58,12 +58,39 @@ auto seniority_of(const State& state, JobId id) {
                    record.rank.sequence);
 }
 
+// While a job within its guarantee waits, those that would borrow hold no reservation against it
+// until they are due.
+class Guarantees {
+ public:
+  explicit Guarantees(const State& state) : state_(state) {
+    for (const Line* line : state.lines.all()) {
+      if (line->jobs.empty() || !state.accounts.is_guaranteed(line->owner, line->gpus) ||
+          !state.accounts.allows(line->owner, line->gpus)) {
+        continue;
+      }
+      const int priority = line->jobs.begin()->second.priority;
+      highest_owed_ = std::max(highest_owed_.value_or(priority), priority);
+    }
+  }
+
+  [[nodiscard]] bool come_before(JobId id) const {
+    const JobRecord& record = state_.jobs[id];
+    return highest_owed_ >= -record.rank.precedence.first && record.due > state_.now &&
+           !state_.accounts.is_guaranteed(record.owner, record.needed_gpus());
+  }
+
+ private:
+  const State& state_;
+  std::optional<int> highest_owed_;
+};
+
 // The most senior job without a reservation that only lacks room.
-std::optional<JobId> next_to_reserve(const State& state, int least_priority) {
+std::optional<JobId> next_to_reserve(const State& state, const Guarantees& guarantees,
+                                     int least_priority) {
   std::optional<JobId> best;
   const auto consider = [&](const Rank& rank) {
     if (state.fences.reservation_of(rank.id) != nullptr) return false;
-    if (-rank.precedence.first >= least_priority &&
+    if (-rank.precedence.first >= least_priority && !guarantees.come_before(rank.id) &&
         (!best || seniority_of(state, rank.id) < seniority_of(state, *best))) {
       best = rank.id;
     }
@@ -107,9 +134,14 @@ void plan_again(State& state, int& plans) {
 void update_reservations(State& state, int least_priority) {
   if (state.policy.reservations == 0 || state.lines.jobs() == 0) return;
   const std::vector<Reservation>& held = state.fences.reservations();
+  const Guarantees guarantees(state);
+  for (int i = count_of(held) - 1; i >= 0; --i) {
+    if (guarantees.come_before(held[i].job) && state.fences.release(held[i].job))
+      state.room_changed();
+  }
   int plans = 0;
   for (; plans < kPlansAtOnce; ++plans) {
-    const std::optional<JobId> next = next_to_reserve(state, least_priority);
+    const std::optional<JobId> next = next_to_reserve(state, guarantees, least_priority);
     if (!next) break;
     if (count_of(held) >= state.reservation_depth()) {
       const JobId junior = std::ranges::max(held, {}, [&](const Reservation& r) {

@@ -63,9 +63,21 @@ std::optional<Sized> larger_size(State& state, const JobRecord& record) {
 }  // namespace
 
 bool shrink_for(State& state, JobId id) {
+  const JobRecord& waiting = state.jobs[id];
+  const auto has_quota = [&] {
+    return state.accounts.allows(waiting.owner, waiting.needed_gpus());
+  };
+  // Only the owner's own jobs can give quota back.
   std::vector<JobId> grown;
-  std::ranges::copy_if(state.elastic, std::back_inserter(grown),
-                       [&](JobId other) { return state.jobs[other].size > 0; });
+  std::ranges::copy_if(state.elastic, std::back_inserter(grown), [&](JobId other) {
+    return state.jobs[other].size > 0 &&
+           (has_quota() || state.jobs[other].owner.team == waiting.owner.team);
+  });
+  const auto account_for = [&](JobId other, const Sized& to, int sign) {
+    const JobRecord& record = state.jobs[other];
+    state.accounts.hold(record.owner, record.job.user,
+                        sign * (to.request->demand->total_gpus() - record.gpus), 0, state.now);
+  };
   std::ranges::stable_sort(grown, std::greater(),
                            [&](JobId other) { return state.jobs[other].gpus; });
   grown.resize(std::min(count_of(grown), kMostAtOnce));
@@ -82,9 +94,13 @@ bool shrink_for(State& state, JobId id) {
     placer.commit(smallest ? *smallest : record.placement);
     if (!smallest) continue;
     shrunk.emplace_back(*next, Sized{0, std::move(request), std::move(*smallest)});
-    placement = placer.place(*state.jobs[id].request, query);
+    account_for(*next, shrunk.back().second, 1);
+    if (has_quota()) placement = placer.place(*waiting.request, query);
   }
-  for (const auto& [other, to] : shrunk) placer.withdraw(to.placement);
+  for (const auto& [other, to] : shrunk) {
+    account_for(other, to, -1);
+    placer.withdraw(to.placement);
+  }
   for (const auto& [other, to] : shrunk) placer.commit(state.jobs[other].placement);
   if (!placement) return false;
 

@@ -103,10 +103,11 @@ void make_room(State& state, int least_priority) {
   for (const Rank& rank : candidates) {
     const JobRecord& record = state.jobs[rank.id];
     if (-rank.precedence.first < least_priority) break;
-    if (!state.accounts.allows(record.owner, record.needed_gpus())) continue;
+    const bool has_quota = state.accounts.allows(record.owner, record.needed_gpus());
+    if (!has_quota && state.elastic.empty()) continue;
     if (++searches > kMostRoomSearches) break;
     Line& line = state.lines.line_of(record);
-    if (shrink_for(state, rank.id) || preempt_for(state, rank.id)) {
+    if (shrink_for(state, rank.id) || (has_quota && preempt_for(state, rank.id))) {
       state.unfinished = true;
     } else {
       line.next_room_search = state.now + kBetweenRoomSearches;

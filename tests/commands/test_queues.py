@@ -362,3 +362,28 @@ def test_short_jobs_end_soon_and_long_ones_hardly_later(wattle):
     )
     assert own["<1h"] <= 20 * 60 and fifo["<1h"] > 2 * HOUR
     assert own["1-8h"] <= 1.15 * fifo["1-8h"] and own[">8h"] <= 1.15 * fifo[">8h"]
+
+
+def test_a_borrower_s_backlog_does_not_defeat_a_guarantee(wattle):
+    teams = {name: {"guaranteed": "50%"} for name in "ab"}
+    jobs = [f"a{n} {n} 36000 8 user=a checkpoint=10m" for n in range(4)]
+    assert Replay(wattle, 2, jobs + ["b 3600 10 8 user=b"], {"teams": teams}).start("b") <= 3646
+
+
+def test_priority_and_a_guarantee_do_not_evict_each_other_in_turn(wattle):
+    jobs = ["a 0 36000 8 user=a checkpoint=30m", "b 3600 36000 8 user=b priority=5 checkpoint=30m"]
+    assert (
+        Replay(wattle, 1, jobs, {"teams": {"a": {"guaranteed": "100%"}}}).result["preemptions"] == 0
+    )
+
+
+def test_an_elastic_job_gives_back_the_quota_that_it_grew_into(wattle):
+    jobs = ["elastic 0 36000 2 user=a max_gpus=8", "b 3600 10 4 user=a"]
+    assert Replay(wattle, 2, jobs, {"teams": {"a": {"max_gpus": 8}}}).start("b") == 3600
+
+
+def test_the_estimate_knows_when_maintenance_ends(wattle):
+    answer = with_outages(
+        wattle, 1, ["a 0 1 1 time_limit=9", "b 7200 1 8"], "maintenance,a1,1h,10h"
+    ).why("b")
+    assert answer["starts_in_s"] == 9 * HOUR and "1 node out of service" in answer["reason"]
