@@ -372,7 +372,7 @@ def test_quotas_hold_live_and_the_queue_says_so(lab, server, wattle):
 
 def test_a_rate_limited_pod_starts_with_no_further_event(lab, server, wattle):
     lab.add_node("n")
-    server.start("--policy", wattle.folder / wattle.write("p.yaml", "user_rate_limit: 1 per 5s"))
+    server.start("--policy", wattle.folder / wattle.write("p.yaml", "user_rate_limit: 1 per 12s"))
     lab.add_pod("p1", gpus=1)
     lab.add_pod("p2", gpus=1)
     lab.wait_refused("p2", "a rate limit delays it")
