@@ -19,7 +19,7 @@ Reservation reservation_for(const JobRecord& record, Opening opening) {
           .start = opening.time};
 }
 
-bool plan(State& state, JobId id) {
+void plan(State& state, JobId id) {
   const JobRecord& record = state.jobs[id];
   Marks senior = 0;
   for (const Reservation& other : state.fences.reservations()) {
@@ -43,13 +43,12 @@ bool plan(State& state, JobId id) {
   if (!opening) {
     state.fences.release(id);
     state.lines.line_of(record).next_plan = state.now + kBetweenPlans;
-    return false;
+    return;
   }
   if (old == nullptr) state.lines.line_of(record).next_room_search = {};
   Reservation reservation = reservation_for(record, std::move(*opening));
   reservation.needs_headroom = needs_headroom || needed_headroom;
   state.fences.reserve(std::move(reservation), state.now);
-  return true;
 }
 
 auto seniority_of(const State& state, JobId id) {
@@ -100,8 +99,9 @@ std::optional<JobId> next_to_reserve(const State& state, const Guarantees& guara
     if (line->jobs.empty() || line->next_plan > state.now ||
         !state.accounts.allows(line->owner, line->gpus))
       continue;
-    static_cast<void>(std::ranges::any_of(
-        line->by_due, [&](const auto& entry) { return consider(entry.second); }));
+    for (const auto& [due, id] : line->by_due) {
+      if (consider(id)) break;
+    }
     consider(line->jobs.begin()->first);
   }
   return best;

@@ -38,8 +38,7 @@ std::optional<Placement> find_room(State& state, const JobRecord& record, Marks 
 }
 
 void refill_headrooms(State& state) {
-  const Marks barred =
-      kUnavailable | kHeld | state.fences.barred({kNever, kNever, false, kAnyPriority}, state.now);
+  const Marks barred = state.fences.barred({kNever, kNever, false, kAnyPriority}, state.now);
   for (Headroom& headroom : state.headrooms) {
     if (headroom.refill(barred, state.now)) state.room_changed();
   }
@@ -140,8 +139,9 @@ class Pass {
       const int priority = -cursor.rank.precedence.first;
       if (blocked_priority_ > priority ||
           (goes_in_order() && blocked_priority_ == priority && can_reserve())) {
-        make_room(state_, blocked_priority_ > priority ? priority + 1 : priority);
-        update_reservations(state_, blocked_priority_ > priority ? priority + 1 : priority);
+        const int least_priority = blocked_priority_ > priority ? priority + 1 : priority;
+        make_room(state_, least_priority);
+        update_reservations(state_, least_priority);
         blocked_priority_ = kAnyPriority;
       }
       if (!visit(cursor) && state_.policy.strict_order) return;
