@@ -10,6 +10,7 @@ constexpr std::int64_t kDocumentBytes = std::int64_t{64} << 20;
 constexpr int kDocumentDepth = 32;
 constexpr int kDocumentValues = 4'000'000;
 constexpr int kNodes = 200'000;
+constexpr int kCables = 2'000'000;
 constexpr int kNameLength = 253;
 constexpr int kTiers = 8;
 constexpr int kGpusPerNode = 64;

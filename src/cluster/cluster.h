@@ -21,6 +21,8 @@ struct Node {
   std::string driver;
   std::string cuda;
   std::vector<std::string> datasets;  // on its NVMe from the start
+  std::string nvlink_subdomain;       // a part of the domain that sites keep as a Slurm block
+  std::string instance;               // a cloud's id for it
   bool operator==(const Node&) const = default;
 };
 
@@ -40,6 +42,17 @@ struct PowerDomain {
   bool operator==(const PowerDomain&) const = default;
 };
 
+// The cables between a switch and one node's adapter, or another switch. They are what discovery
+// saw, and serve to find faults: placement reads the fabric paths and the tiers.
+struct Cable {
+  std::string from;     // a switch
+  std::string to;       // a node, or a switch
+  std::string adapter;  // of that node, if known
+  int count = 1;
+  BytesPerSecond speed = 0;  // of each, on the wire; 0: not known
+  friend auto operator<=>(const Cable&, const Cable&) = default;
+};
+
 // A cluster as its file describes it. `Topology` derives the domains.
 struct Cluster {
   IdVector<NodeTypeId, NodeType> types;
@@ -48,6 +61,7 @@ struct Cluster {
   std::vector<PowerDomain> power;
   BytesPerSecond storage_bandwidth = 0;  // of shared storage; 0: never the limit
   double time_slice_overhead = 0.03;
+  std::vector<Cable> cables;
 
   [[nodiscard]] const NodeType& type_of(NodeId node) const { return types[nodes[node].type]; }
   [[nodiscard]] Tier tier(int index) const;

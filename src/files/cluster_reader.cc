@@ -5,6 +5,7 @@
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "cluster/cluster_builder.h"
+#include "files/cable_section.h"
 #include "files/cluster_file.h"
 #include "files/hardware_section.h"
 #include "files/version.h"
@@ -15,8 +16,9 @@ namespace {
 void read_nodes(const Fields& file, ClusterBuilder& builder) {
   const HardwareSection hardware(file);
   for (const Value& entry : file.items("nodes", Value::kList)) {
-    const Fields fields = file.nested(
-        entry, {"names", "type", "fabric", "nvlink_domain", "rack", "driver", "cuda", "datasets"});
+    const Fields fields =
+        file.nested(entry, {"names", "type", "fabric", "nvlink_domain", "rack", "driver", "cuda",
+                            "datasets", "nvlink_subdomain", "instance"});
     const std::string type_name = fields.required_text("type");
     const NodeType type =
         located(fields.where("type"), "", [&] { return hardware.type(type_name); });
@@ -25,7 +27,9 @@ void read_nodes(const Fields& file, ClusterBuilder& builder) {
               .rack = fields.text("rack"),
               .driver = fields.text("driver"),
               .cuda = fields.text("cuda"),
-              .datasets = fields.texts("datasets")};
+              .datasets = fields.texts("datasets"),
+              .nvlink_subdomain = fields.text("nvlink_subdomain"),
+              .instance = fields.text("instance")};
     const std::string path = join(fields.texts("fabric"), ",");
     for (const std::string_view name : words(path, ",")) node.fabric.emplace_back(name);
 
@@ -106,7 +110,7 @@ Cluster read_cluster(const TextFile& file) {
   check_version(document, file.name, kClusterVersion);
   const Fields fields(document, file.name,
                       {"version", "gpu_types", "node_types", "nodes", "tiers", "power",
-                       "storage_bandwidth", "time_slice_overhead"});
+                       "storage_bandwidth", "time_slice_overhead", "cables"});
   ClusterBuilder builder;
   read_nodes(fields, builder);
   Cluster cluster = builder.take();
@@ -116,6 +120,7 @@ Cluster read_cluster(const TextFile& file) {
   }
   cluster.tiers = read_tiers(fields);
   cluster.power = read_power(fields);
+  cluster.cables = read_cables(fields);
   fields.read("storage_bandwidth", cluster.storage_bandwidth, parse_positive_bandwidth);
   fields.read("time_slice_overhead", cluster.time_slice_overhead, [](std::string_view text) {
     const double overhead = parse_share(text);

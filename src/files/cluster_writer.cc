@@ -1,4 +1,5 @@
 #include "base/hostlist.h"
+#include "files/cable_section.h"
 #include "files/cluster_file.h"
 #include "files/hardware_section.h"
 #include "files/version.h"
@@ -13,10 +14,12 @@ Value write_entry(const Cluster& cluster, const Node& node, const std::string& n
   };
   add_if_known("fabric", node.fabric);
   add_if_known("nvlink_domain", node.nvlink_domain);
+  add_if_known("nvlink_subdomain", node.nvlink_subdomain);
   add_if_known("rack", node.rack);
   add_if_known("driver", node.driver);
   add_if_known("cuda", node.cuda);
   add_if_known("datasets", node.datasets);
+  add_if_known("instance", node.instance);
   return entry;
 }
 
@@ -68,6 +71,7 @@ Value write_cluster(const Cluster& cluster, bool merge) {
   }
   file.add("nodes", write_nodes(cluster, merge));
   if (!cluster.power.empty()) file.add("power", write_power(cluster));
+  if (!cluster.cables.empty()) file.add("cables", write_cables(cluster.cables));
   return file;
 }
 

@@ -161,6 +161,24 @@ void read_teams(const Fields& parent, int parent_index, Policy& policy,
   }
 }
 
+void read_grants(const Fields& file, Policy& policy) {
+  for (const Value& entry : file.items("namespaces", Value::kMap)) {
+    const Fields fields = file.nested(entry, {"queues", "teams", "max_priority"});
+    Grant& grant = policy.grants[entry.key()] = {fields.texts("queues"), fields.texts("teams")};
+    fields.read("max_priority", grant.max_priority, [](std::string_view text) {
+      return parse_integer(text, -kLargestCount, kLargestCount);
+    });
+    std::vector<std::string> names;
+    for (const QueuePolicy& queue : policy.queues) names.push_back(lower(queue.name));
+    for (std::string& queue : grant.queues) {
+      queue = lower(queue);
+      if (std::ranges::count(names, queue) == 0)
+        throw InputError(fields.where("queues"), "unknown queue " + quote(queue),
+                         suggest(queue, names));
+    }
+  }
+}
+
 void read_preemption(const Fields& file, PreemptionPolicy& rules) {
   if (file["preemption"].is_scalar()) {
     file.read("preemption", rules.enabled, parse_flag);
@@ -188,13 +206,14 @@ Policy read_policy(const TextFile& file, Warnings& warnings) {
   const Fields fields(document, file.name,
                       {"version", "preset", "queues", "teams", "user_rate_limit", "placement",
                        "order", "ageing", "fair_share", "usage_half_life", "reservations",
-                       "placement_wait", "preemption", "resizing"});
+                       "placement_wait", "preemption", "resizing", "namespaces"});
   Policy policy;
   fields.read("preset", policy, parse_preset);
   policy.name = std::filesystem::path(file.name).stem();
   read_queues(fields, file.name, policy, warnings);
   std::set<std::string> taken;
   read_teams(fields, -1, policy, taken);
+  read_grants(fields, policy);
   fields.read("user_rate_limit", policy.user_rate_limit, parse_rate_limit);
   fields.read("placement", policy.placement,
               one_of<PlacementRule>({{"fastest", PlacementRule::kFastest},

@@ -2,7 +2,9 @@
 #include <boost/json/monotonic_resource.hpp>
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
+#include <boost/json/stream_parser.hpp>
 
+#include "base/text.h"
 #include "io/value.h"
 
 namespace wattle {
@@ -10,10 +12,13 @@ namespace {
 
 namespace json = boost::json;
 
+constexpr std::size_t kDeepest = 256;
+
 Value convert(const json::value& source) {
   if (const auto* text = source.if_string()) return std::string_view(*text);
   if (const auto* object = source.if_object()) {
     Value map = Value::map();
+    map.reserve(object->size());
     for (const auto& entry : *object) map.add(entry.key(), convert(entry.value()));
     return map;
   }
@@ -24,11 +29,12 @@ Value convert(const json::value& source) {
   }
   if (const auto* flag = source.if_bool()) return *flag;
   if (const auto* integer = source.if_int64()) return *integer;
+  if (const auto* large = source.if_uint64()) return *large;
   return source.is_null() ? Value() : Value(source.to_number<double>());
 }
 
 // Boost.JSON cannot indent. A list or map of scalars stays on one line.
-void write(const Value& value, const std::string& indent, std::string& out) {
+void write(const Value& value, const std::string& indent, bool compact, std::string& out) {
   if (value.kind() == Value::kText) {
     out += json::serialize(json::string_view(value.text()));
     return;
@@ -38,17 +44,17 @@ void write(const Value& value, const std::string& indent, std::string& out) {
     return;
   }
   const bool is_map = value.kind() == Value::kMap;
-  const bool flat = (!indent.empty() || value.items().empty()) &&
-                    std::ranges::all_of(value.items(), [](const Value& item) {
-                      return item.kind() < Value::kList;
-                    });
+  const bool flat = compact || ((!indent.empty() || value.items().empty()) &&
+                                std::ranges::all_of(value.items(), [](const Value& item) {
+                                  return item.kind() < Value::kList;
+                                }));
   const std::string inner = indent + "  ";
   out += is_map ? '{' : '[';
   for (const Value& item : value.items()) {
     if (&item != value.items().data()) out += flat ? ", " : ",";
     if (!flat) out += "\n" + inner;
     if (is_map) out += json::serialize(json::string_view(item.key())) + ": ";
-    write(item, inner, out);
+    write(item, inner, compact, out);
   }
   if (!flat) out += "\n" + indent;
   out += is_map ? '}' : ']';
@@ -59,16 +65,40 @@ void write(const Value& value, const std::string& indent, std::string& out) {
 Value parse_json(std::string_view text) {
   json::monotonic_resource memory;
   json::error_code error;
-  constexpr std::size_t kDeepest = 256;
+
   const json::value parsed = json::parse(text, error, &memory, {.max_depth = kDeepest});
   if (error) throw ServiceError("the reply is not JSON: " + error.message());
   return convert(parsed);
 }
 
+std::vector<Value> parse_json_documents(const TextFile& file) {
+  std::vector<Value> documents;
+  json::stream_parser parser({}, {.max_depth = kDeepest});
+  for (std::string_view rest = trim(file.text); !rest.empty(); rest = trim(rest)) {
+    json::error_code error;
+    parser.reset();
+    rest.remove_prefix(parser.write_some(rest, error));
+    if (!error) parser.finish(error);
+    if (error) {
+      const auto line = 1 + std::count(file.text.data(), rest.data(), '\n');
+      throw InputError({file.name, static_cast<int>(line)}, "not valid JSON: " + error.message(),
+                       "save the reply again, whole and as JSON");
+    }
+    documents.push_back(convert(parser.release()));
+  }
+  return documents;
+}
+
 std::string to_json(const Value& value) {
   std::string out;
-  write(value, "", out);
+  write(value, "", false, out);
   return out + "\n";
+}
+
+std::string to_compact_json(const Value& value) {
+  std::string out;
+  write(value, "", true, out);
+  return out;
 }
 
 }  // namespace wattle

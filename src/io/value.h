@@ -28,7 +28,7 @@ class Value {
   Value(const std::vector<std::string>& texts);
   // NOLINTEND(google-explicit-constructor)
 
-  static Value list() { return Value(kList); }
+  static Value list(std::initializer_list<Value> items = {});
   static Value map(std::initializer_list<std::pair<std::string_view, Value>> entries = {});
 
   [[nodiscard]] Kind kind() const { return kind_; }
@@ -47,8 +47,10 @@ class Value {
 
   void add(Value item) { items_.push_back(std::move(item)); }
   void add(std::string_view key, Value item);
+  // Replaces the item of that key, or adds one. Returns it, so that nested maps can be filled.
+  Value& set(std::string_view key, Value item);
+  void reserve(std::size_t items) { items_.reserve(items); }
   void set_line(int line) { line_ = line; }
-  void make_bare() { kind_ = kBare; }
 
  private:
   explicit Value(Kind kind) : kind_(kind) {}
@@ -63,10 +65,16 @@ class Value {
 // YAML, and so JSON too, with aliases and merge keys resolved. Every scalar is text.
 // Throws InputError, also for a repeated key or a document past the limits.
 Value parse_yaml(const TextFile& file);
+std::vector<Value> parse_yaml_documents(const TextFile& file);
 std::string to_yaml(const Value& value);
 
 // For what services send. Throws ServiceError.
 Value parse_json(std::string_view text);
+// For a service's reply that a user saved, perhaps several pages one after another. Throws
+// InputError.
+std::vector<Value> parse_json_documents(const TextFile& file);
 std::string to_json(const Value& value);
+// Without line breaks.
+std::string to_compact_json(const Value& value);
 
 }  // namespace wattle

@@ -23,7 +23,7 @@ class Builder : public YAML::EventHandler {
  public:
   explicit Builder(const std::string& file) : file_(file) {}
 
-  Value take() { return std::move(root_); }
+  std::vector<Value> take() { return std::move(documents_); }
 
   void OnDocumentStart(const YAML::Mark& /*mark*/) override {}
   void OnDocumentEnd() override {}
@@ -107,9 +107,7 @@ class Builder : public YAML::EventHandler {
   void finish(Value value, YAML::anchor_t anchor, int cost) {
     if (anchor != YAML::NullAnchor) anchored_[anchor] = {value, cost};
     if (open_.empty()) {
-      if (value.is_null()) return;
-      if (!root_.is_null()) refuse(value.line(), "a second document starts here", "keep one");
-      root_ = std::move(value);
+      if (!value.is_null()) documents_.push_back(std::move(value));
       return;
     }
     Open& parent = open_.back();
@@ -137,31 +135,42 @@ class Builder : public YAML::EventHandler {
   }
 
   const std::string& file_;
-  Value root_;
+  std::vector<Value> documents_;
   std::vector<Open> open_;
   std::map<YAML::anchor_t, Anchored> anchored_;
   int spent_ = 0;
 };
 
-void emit(const Value& value, int depth, YAML::Emitter& out) {
+// Kubernetes would take such text, unquoted, for a number or a boolean.
+bool reads_as_other_type(const std::string& text) {
+  static const std::set<std::string> kWords{"true", "false", "yes", "no", "on", "off", "y", "n"};
+  return kWords.contains(lower(text)) ||
+         (text.find_first_not_of("0123456789abcdefABCDEFxo._+-") == std::string::npos &&
+          text.find_first_of("0123456789.+-") == 0);
+}
+
+void emit(const Value& value, int depth, bool in_list, YAML::Emitter& out) {
   if (value.kind() < Value::kList) {
+    if (value.kind() == Value::kText && reads_as_other_type(value.text()))
+      out << YAML::DoubleQuoted;
     out << value.text();
     return;
   }
   const bool is_map = value.kind() == Value::kMap;
-  if (depth > 0 && !is_map && std::ranges::all_of(value.items(), &Value::is_scalar))
+  if (depth > 0 && (!is_map || in_list || value.items().empty()) &&
+      std::ranges::all_of(value.items(), &Value::is_scalar))
     out << YAML::Flow;
   out << (is_map ? YAML::BeginMap : YAML::BeginSeq);
   for (const Value& item : value.items()) {
     if (is_map) out << item.key();
-    emit(item, depth + 1, out);
+    emit(item, depth + 1, !is_map, out);
   }
   out << (is_map ? YAML::EndMap : YAML::EndSeq);
 }
 
 }  // namespace
 
-Value parse_yaml(const TextFile& file) {
+std::vector<Value> parse_yaml_documents(const TextFile& file) {
   if (std::ssize(file.text) > limits::kDocumentBytes) {
     throw InputError({file.name},
                      "larger than the limit of " + format_bytes(limits::kDocumentBytes),
@@ -172,7 +181,9 @@ Value parse_yaml(const TextFile& file) {
   try {
     YAML::Parser parser(stream);
     // Bounded, because the library reports empty documents for ever after some stray characters.
-    for (int documents = 0; documents < 16 && parser.HandleNextDocument(builder);) ++documents;
+    const std::size_t most = 16 + file.text.size() / 16;
+    for (std::size_t documents = 0; documents < most && parser.HandleNextDocument(builder);)
+      ++documents;
   } catch (const YAML::Exception& error) {
     throw InputError(
         {file.name, error.mark.line + 1}, "not valid YAML or JSON: " + error.msg,
@@ -181,9 +192,16 @@ Value parse_yaml(const TextFile& file) {
   return builder.take();
 }
 
+Value parse_yaml(const TextFile& file) {
+  std::vector<Value> documents = parse_yaml_documents(file);
+  if (documents.size() > 1)
+    throw InputError({file.name, documents[1].line()}, "a second document starts here", "keep one");
+  return documents.empty() ? Value() : std::move(documents.front());
+}
+
 std::string to_yaml(const Value& value) {
   YAML::Emitter out;
-  emit(value, 0, out);
+  emit(value, 0, false, out);
   return std::string(out.c_str()) + "\n";
 }
 

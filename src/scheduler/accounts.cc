@@ -9,7 +9,7 @@
 
 namespace wattle {
 
-Accounts::Accounts(const Policy& policy) : policy_(policy) {
+Accounts::Accounts(const Policy& policy) : policy_(&policy) {
   for (const QueuePolicy& queue : policy.queues)
     queues_.push_back({"queue " + queue.name, queue.quota});
   for (const TeamPolicy& team : policy.teams) {
@@ -39,7 +39,7 @@ bool Accounts::any_account(Self& self, Owner owner, Visit visit) {
 }
 
 double Accounts::used_by(const Account& account, Time now) const {
-  const double lifetime = to_seconds(policy_.usage_half_life) / std::numbers::ln2;
+  const double lifetime = to_seconds(policy_->usage_half_life) / std::numbers::ln2;
   const double kept = std::exp(-to_seconds(now - account.since) / lifetime);
   return account.used * kept + from_milli(account.gpus) * lifetime * (1 - kept);
 }
@@ -52,6 +52,24 @@ void Accounts::hold(Owner owner, const std::string& user, MilliGpus gpus, int jo
   };
   change(users_[user]);
   any_account(*this, owner, [&](Limited& limited) { return change(limited.account); });
+}
+
+Usage Accounts::usage(Time now) const {
+  Usage usage;
+  for (const auto& [name, account] : users_) usage["user " + name] = used_by(account, now);
+  for (const Limited& team : teams_) usage[team.title] = used_by(team.account, now);
+  std::erase_if(usage, [](const auto& entry) { return entry.second < 1; });
+  return usage;
+}
+
+void Accounts::restore(const Usage& usage, Time at, Time now) {
+  for (const auto& [name, used] : usage) {
+    const auto team = std::ranges::find(teams_, name, &Limited::title);
+    if (team == teams_.end() && !name.starts_with("user ")) continue;
+    Account& account = team == teams_.end() ? users_[name.substr(5)] : team->account;
+    account.used = used_by({.used = used, .since = at}, now);
+    account.since = now;
+  }
 }
 
 void Accounts::expect(Owner owner, const std::string& user, double gpu_seconds) {
@@ -123,7 +141,7 @@ double Accounts::doublings_of_use(Owner owner, const std::string& user, Time now
   // A team's weight is beside its siblings', so it also scales all that is under it.
   const auto doublings = [&](const Account& account, int team) {
     double use = std::max(used_by(account, now) + account.expected, 0.0);
-    for (; team >= 0; team = teams_[team].parent) use /= policy_.teams[team].weight;
+    for (; team >= 0; team = teams_[team].parent) use /= policy_->teams[team].weight;
     return std::log2(1 + use / kTrifle);
   };
   const auto own = users_.find(user);

@@ -5,8 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "scheduler/policy.h"
-#include "workload/job.h"
+#include "scheduler/events.h"
 
 namespace wattle {
 
@@ -44,6 +43,10 @@ class Accounts {
   // trifle. Use is divided by the teams' weights.
   [[nodiscard]] double doublings_of_use(Owner owner, const std::string& user, Time now) const;
 
+  [[nodiscard]] Usage usage(Time now) const;
+  // Replaces the past use of those that it names.
+  void restore(const Usage& usage, Time at, Time now);
+
  private:
   struct Account {
     MilliGpus gpus = 0;
@@ -65,7 +68,7 @@ class Accounts {
   static bool any_account(Self& self, Owner owner, Visit visit);
   [[nodiscard]] bool has_spare(const Limited& limited, MilliGpus gpus) const;
 
-  const Policy& policy_;
+  const Policy* policy_;
   int cluster_gpus_ = 0;
   std::vector<Limited> queues_;
   std::vector<Limited> teams_;

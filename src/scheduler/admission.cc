@@ -53,7 +53,7 @@ Rank rank_of(State& state, const JobRecord& record, JobId id) {
 
 }  // namespace
 
-void admit(State& state, JobSubmitted event) {
+JobRecord& open_record(State& state, JobSubmitted event) {
   JobRecord& record =
       state.jobs.grow_to(event.id) = {.job = std::move(event.job), .submitted = event.submitted};
   Job& job = record.job;
@@ -75,16 +75,38 @@ void admit(State& state, JobSubmitted event) {
         from_seconds(record.expected_gpu_seconds / from_milli(job.sizes.front()->total_gpus()));
   }
   record.rank = rank_of(state, record, event.id);
-  record.admitted = state.policy.queueing ? state.rate_limiter.admit(job, record.owner.queue,
-                                                                     event.submitted, state.now)
+  state.accounts.expect(record.owner, job.user, record.expected_gpu_seconds);
+  return record;
+}
+
+void admit(State& state, JobSubmitted event) {
+  const JobId id = event.id;
+  JobRecord& record = open_record(state, std::move(event));
+  const QueuePolicy& queue = state.policy.queues[record.owner.queue];
+  record.admitted = state.policy.queueing ? state.rate_limiter.admit(record.job, record.owner.queue,
+                                                                     record.submitted, state.now)
                                           : state.now;
-  const Time joined = event.submitted + std::max(record.admitted - state.now, Duration::zero());
+  const Time joined = record.submitted + std::max(record.admitted - state.now, Duration::zero());
   record.late_at = joined + queue.target_wait;
   record.due = joined + patience_of(state.policy, queue);
-  state.accounts.expect(record.owner, job.user, record.expected_gpu_seconds);
   state.headrooms[record.owner.queue].count_arrival(record.expected_gpu_seconds, state.now);
-  state.enqueue(event.id);
+  state.enqueue(id);
   state.placer->observe(*record.request);
+}
+
+void readmit(State& state) {
+  std::vector<Rank> ranks;
+  for (const JobRecord& record : state.jobs) {
+    if (record.phase != JobRecord::kGone) ranks.push_back(record.rank);
+  }
+  std::ranges::sort(ranks, {}, &Rank::sequence);
+  for (const Rank& old : ranks) {
+    JobRecord& record = state.jobs[old.id];
+    record.owner = {route(state.policy, record.job, record.estimate),
+                    state.accounts.team_of(record.job)};
+    record.rank = rank_of(state, record, old.id);
+    state.accounts.expect(record.owner, record.job.user, record.expected_gpu_seconds);
+  }
 }
 
 }  // namespace wattle

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <variant>
 
 #include "cluster/cluster.h"
+#include "scheduler/policy.h"
 #include "workload/allocation.h"
 #include "workload/job.h"
 
@@ -15,6 +17,21 @@ struct JobSubmitted {
   JobId id;
   Job job;
   Time submitted{};  // may be earlier than now, for a job that the driver found already waiting
+};
+
+// A job that runs already, because an earlier scheduler started it. The core picks its GPUs.
+struct JobFound {
+  JobId id;
+  Job job;
+  Time submitted{};
+  Time started{};
+  Allocation allocation;
+};
+
+// A protected job is not preempted. If it has just been told to leave, it stays after all.
+struct JobProtected {
+  JobId id;
+  bool is_protected = true;
 };
 
 // The job has left, from the queue or from its nodes. A start that failed ends this way too.
@@ -67,8 +84,23 @@ struct MaintenancePlanned {
   Time end{};
 };
 
-using Event = std::variant<JobSubmitted, JobEnded, JobInterrupted, Checkpointed, MemberEnded,
-                           ForeignUse, NodeAvailability, ClusterChanged, MaintenancePlanned>;
+// Jobs keep running, and those that wait are ranked again.
+struct PolicyChanged {
+  std::shared_ptr<const Policy> policy;
+};
+
+// Decayed GPU-seconds by "user NAME" and "team NAME".
+using Usage = std::map<std::string, double>;
+
+// What `Scheduler::usage` gave at an earlier time, perhaps in another process.
+struct UsageRestored {
+  Usage usage;
+  Time at{};
+};
+
+using Event = std::variant<JobSubmitted, JobFound, JobProtected, JobEnded, JobInterrupted,
+                           Checkpointed, MemberEnded, ForeignUse, NodeAvailability, ClusterChanged,
+                           MaintenancePlanned, PolicyChanged, UsageRestored>;
 
 // A proposal. It is charged from now until the driver reports that it ended or failed.
 struct Start {

@@ -63,6 +63,7 @@ struct JobRecord {
   Duration kept{};  // run time that earlier starts have saved
 
   int preemptions = 0;
+  bool is_protected = false;
   bool is_guest = false;  // it started on reserved nodes only because it can be preempted
 
   [[nodiscard]] MilliGpus needed_gpus() const { return request->demand->total_gpus(); }

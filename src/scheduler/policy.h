@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -57,6 +58,13 @@ struct TeamPolicy {
   std::vector<std::string> users;
 };
 
+// What the jobs of a Kubernetes namespace may name for themselves.
+struct Grant {
+  std::vector<std::string> queues;
+  std::vector<std::string> teams;  // beside the namespace's own
+  int max_priority = 0;
+};
+
 struct PreemptionPolicy {
   bool enabled = true;
   bool lower_priority = true;
@@ -90,6 +98,8 @@ struct Policy {
   std::vector<QueuePolicy> queues = default_queues();
   std::vector<TeamPolicy> teams;
   RateLimit user_rate_limit;
+  // By namespace, with "*" for those not listed. If there are none, a job may name anything.
+  std::map<std::string, Grant> grants;
 
   // Waiting this long makes up for asking twice the GPU time.
   Duration ageing = std::chrono::days(14);

@@ -238,6 +238,20 @@ void leave_handovers(State& state, JobId id, bool for_good) {
   }
 }
 
+void spare(State& state, JobId id) {
+  const auto handover = std::ranges::find_if(state.handovers, [&](const Handover& one) {
+    return std::ranges::count(one.leaving, id) > 0;
+  });
+  if (handover == state.handovers.end()) return;
+  JobRecord& record = state.jobs[id];
+  record.phase = JobRecord::kRunning;
+  --record.preemptions;
+  state.set_frees_at(id, std::max(record.started + record.estimate, state.now));
+  Handover given_up = std::move(*handover);
+  state.handovers.erase(handover);
+  end_handover(state, std::move(given_up), false);
+}
+
 void cancel_handovers(State& state) {
   for (Handover& handover : std::exchange(state.handovers, {}))
     end_handover(state, std::move(handover), false);

@@ -30,8 +30,8 @@ Time behind_backlog(const std::deque<Time>& admissions, Time now) {
 }  // namespace
 
 Time RateLimiter::admit(const Job& job, int queue, Time submitted, Time now) {
-  const RateLimit by_queue = policy_.queues[queue].rate_limit;
-  const RateLimit by_user = policy_.user_rate_limit;
+  const RateLimit by_queue = policy_->queues[queue].rate_limit;
+  const RateLimit by_user = policy_->user_rate_limit;
   if (by_queue.jobs == 0 && by_user.jobs == 0) return now;
   const Duration longest = std::max(by_queue.period, by_user.period);
   if (const auto known = admitted_.find({submitted, job.name}); known != admitted_.end())

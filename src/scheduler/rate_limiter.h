@@ -13,7 +13,7 @@ namespace wattle {
 class RateLimiter {
  public:
   // `policy` must outlive it.
-  explicit RateLimiter(const Policy& policy) : policy_(policy), queues_(policy.queues.size()) {}
+  explicit RateLimiter(const Policy& policy) : policy_(&policy), queues_(policy.queues.size()) {}
 
   // When the job may join its queue. A job that a driver withdraws and submits again, under the
   // same name and time, counts once.
@@ -22,7 +22,7 @@ class RateLimiter {
  private:
   using Admissions = std::deque<Time>;  // the latest ones, in order
 
-  const Policy& policy_;
+  const Policy* policy_;
   std::vector<Admissions> queues_;
   std::map<std::string, Admissions> users_;
   std::map<std::pair<Time, std::string>, Time> admitted_;

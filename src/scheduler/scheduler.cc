@@ -11,7 +11,7 @@ namespace wattle {
 using namespace std::chrono_literals;
 
 Scheduler::Scheduler(std::shared_ptr<const Cluster> cluster, Policy policy)
-    : state_(std::make_unique<State>(std::move(cluster), std::move(policy))) {}
+    : state_(std::make_unique<State>(cluster, std::move(policy))), cluster_(std::move(cluster)) {}
 
 Scheduler::~Scheduler() = default;
 
@@ -22,8 +22,63 @@ void Scheduler::apply(Time now, Event event) {
 
 void Scheduler::handle(JobSubmitted& event) { admit(*state_, std::move(event)); }
 
+void Scheduler::handle(JobFound& event) {
+  State& state = *state_;
+  JobRecord& record = open_record(state, {event.id, std::move(event.job), event.submitted});
+  Allocation& allocation = event.allocation;
+  Ledger& ledger = state.placer->ledger();
+  for (int rank = 0; rank < count_of(allocation.members); ++rank) {
+    Member& member = allocation.members[rank];
+    const Resources need = allocation.need_of(member);
+    const NodeType& type = ledger.cluster().type_of(member.node);
+    if (ledger.room(member.node).capacity(need, type, 1) > 0) {
+      const Member seat = ledger.room(member.node).seat(need, type);
+      member = {member.node, seat.gpus, seat.mig_slots, member.need};
+    } else {
+      handle(overflow_[{event.id, rank}] = {member.node, need});
+      member.need = count_of(allocation.needs);
+      allocation.needs.emplace_back();
+    }
+    ledger.charge(member, allocation.need_of(member));
+  }
+  ledger.release(allocation);
+  record.request = state.request_for(record, 0);
+  record.placement = state.placer->assess(*record.request, std::move(allocation));
+  record.phase = JobRecord::kRunning;
+  record.started = std::min(event.started, state.now);
+  record.frees_at = record.started + record.estimate;
+  state.placer->observe(*record.request);
+  state.occupy(event.id);
+}
+
+void Scheduler::release_overflow(JobId id, std::optional<int> member) {
+  auto entry = overflow_.lower_bound({id, member.value_or(0)});
+  while (entry != overflow_.end() &&
+         entry->first == std::pair(id, member.value_or(entry->first.second))) {
+    handle(ForeignUse{entry->second.node, entry->second.held, false});
+    entry = overflow_.erase(entry);
+  }
+}
+
+void Scheduler::handle(const JobProtected& event) {
+  State& state = *state_;
+  JobRecord& record = state.jobs[event.id];
+  record.is_protected = event.is_protected;
+  if (event.is_protected) spare(state, event.id);
+  state.preemptible.erase(event.id);
+  if (record.phase == JobRecord::kRunning && state.can_be_preempted(record))
+    state.preemptible.insert(event.id);
+}
+
+void Scheduler::handle(const UsageRestored& event) {
+  state_->accounts.restore(event.usage, std::min(event.at, state_->now), state_->now);
+}
+
+Usage Scheduler::usage(Time now) const { return state_->accounts.usage(now); }
+
 void Scheduler::leave_nodes(JobId id) {
   JobRecord& record = state_->jobs[id];
+  release_overflow(id, std::nullopt);
   state_->vacate(id);
   state_->placer->storage().cache(record.job.demand->dataset, record.placement.allocation.members);
   // A reservation that this job was in the way of may now be only a preemption from starting.
@@ -80,6 +135,7 @@ void Scheduler::handle(const Checkpointed& event) {
 }
 
 void Scheduler::handle(const MemberEnded& event) {
+  release_overflow(event.id, event.member);
   JobRecord& record = state_->jobs[event.id];
   Allocation& allocation = record.placement.allocation;
   Member& member = allocation.members[event.member];
@@ -116,6 +172,21 @@ void Scheduler::handle(const NodeAvailability& event) {
 }
 
 void Scheduler::handle(ClusterChanged& event) {
+  rebuild(std::move(event.cluster), [] {});
+}
+
+void Scheduler::handle(const PolicyChanged& event) {
+  State& state = *state_;
+  rebuild(cluster_, [&] {
+    const Usage used = usage(state.now);
+    state.adopt(*event.policy);
+    state.accounts.restore(used, state.now, state.now);
+    readmit(state);
+  });
+}
+
+void Scheduler::rebuild(std::shared_ptr<const Cluster> cluster,
+                        const std::function<void()>& change) {
   State& state = *state_;
   cancel_handovers(state);
   for (const JobId id : state.jobs.ids()) {
@@ -123,7 +194,9 @@ void Scheduler::handle(ClusterChanged& event) {
     state.dequeue(id);
   }
   state.lines.sweep();
-  state.attach(std::move(event.cluster));
+  change();
+  cluster_ = std::move(cluster);
+  state.attach(cluster_);
   Placer& placer = *state.placer;
   for (const JobId id : state.jobs.ids()) {
     JobRecord& record = state.jobs[id];

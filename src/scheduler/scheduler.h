@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <set>
@@ -34,8 +35,17 @@ class Scheduler {
   // Whether the job has waited longer than its queue's target.
   [[nodiscard]] bool is_overdue(JobId id, Time now) const;
 
+  [[nodiscard]] Usage usage(Time now) const;
+
  private:
   void handle(JobSubmitted& event);
+  void handle(JobFound& event);
+  void handle(const JobProtected& event);
+  void handle(const PolicyChanged& event);
+  void handle(const UsageRestored& event);
+  // Takes every job off and out of line, calls `change`, and puts them all back.
+  void rebuild(std::shared_ptr<const Cluster> cluster, const std::function<void()>& change);
+  void release_overflow(JobId id, std::optional<int> member);
   void handle(const JobEnded& event);
   void handle(const JobInterrupted& event);
   void handle(const Checkpointed& event);
@@ -51,6 +61,9 @@ class Scheduler {
   // Kept here as well as in the ledger, which a new cluster replaces.
   std::map<std::pair<NodeId, Resources>, int> foreign_;
   std::set<NodeId> unavailable_;
+  // Members of found jobs on over-committed nodes, which are charged as foreign.
+  std::map<std::pair<JobId, int>, ForeignUse> overflow_;
+  std::shared_ptr<const Cluster> cluster_;
 };
 
 }  // namespace wattle

@@ -13,9 +13,17 @@ Time deadline_of(const Policy& policy, const JobRecord& record) {
 
 }  // namespace
 
-State::State(std::shared_ptr<const Cluster> cluster, Policy chosen) : policy(std::move(chosen)) {
-  for (const QueuePolicy& queue : policy.queues) headrooms.emplace_back(queue);
+State::State(std::shared_ptr<const Cluster> cluster, Policy chosen) {
+  adopt(std::move(chosen));
   attach(std::move(cluster));
+}
+
+void State::adopt(Policy chosen) {
+  policy = std::move(chosen);
+  rate_limiter = RateLimiter(policy);
+  accounts = Accounts(policy);
+  headrooms.clear();
+  for (const QueuePolicy& queue : policy.queues) headrooms.emplace_back(queue);
 }
 
 void State::attach(std::shared_ptr<const Cluster> cluster) {
@@ -39,7 +47,7 @@ SharedRequest State::request_for(const JobRecord& record, int size) {
 }
 
 bool State::can_be_preempted(const JobRecord& record) const {
-  return policy.preemption.enabled && record.job.checkpoint &&
+  return policy.preemption.enabled && record.job.checkpoint && !record.is_protected &&
          record.preemptions < policy.preemption.max_per_job;
 }
 

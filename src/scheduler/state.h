@@ -29,6 +29,8 @@ struct State {
   State(const State&) = delete;
   State& operator=(const State&) = delete;
 
+  // Takes a policy, with empty accounts. `attach` must follow.
+  void adopt(Policy chosen);
   // Builds the placer for a cluster, with nothing charged.
   void attach(std::shared_ptr<const Cluster> cluster);
   SharedRequest request_for(const JobRecord& record, int size);
@@ -53,7 +55,7 @@ struct State {
   // Jobs that did not fit may fit now.
   void room_changed() { ++epoch; }
 
-  const Policy policy;
+  Policy policy;
   Time now{};
   std::unique_ptr<Placer> placer;
   std::optional<QueueNodes> queue_nodes;
