@@ -8,6 +8,7 @@ find_package(fmt REQUIRED)
 find_package(pugixml REQUIRED)
 find_package(yaml-cpp REQUIRED)
 find_library(CSV_LIBRARY csv REQUIRED)
+find_library(HTTPD_LIBRARY microhttpd REQUIRED)
 find_library(HWLOC_LIBRARY hwloc REQUIRED)
 find_library(PROMETHEUS_LIBRARY prometheus-cpp-core REQUIRED)
 
@@ -22,7 +23,7 @@ wattle_layer(scheduler USES placement)
 wattle_layer(replay USES scheduler)
 
 wattle_layer(io USES base LIBRARIES Boost::json CURL::libcurl OpenSSL::Crypto Threads::Threads
-                                    date::date yaml-cpp ${CSV_LIBRARY})
+                                    date::date re2 yaml-cpp ${CSV_LIBRARY} ${HTTPD_LIBRARY})
 wattle_layer(files USES io scheduler)
 wattle_layer(discovery USES io cluster LIBRARIES pugixml ${HWLOC_LIBRARY})
 wattle_layer(telemetry USES io model)
@@ -34,8 +35,8 @@ wattle_layer(report USES io replay)
 wattle_layer(server USES live report LIBRARIES ${PROMETHEUS_LIBRARY})
 wattle_layer(cli USES discovery files server telemetry traces LIBRARIES CLI11::CLI11)
 set_property(SOURCE cli/run.cc PROPERTY COMPILE_DEFINITIONS WATTLE_VERSION="${PROJECT_VERSION}")
-# These two are mostly library templates that run once a call, and take minutes to optimise.
-set_property(SOURCE cli/run.cc io/http_server.cc PROPERTY COMPILE_OPTIONS -O0)
+# Mostly library templates that run once a call, and take minutes to optimise.
+set_property(SOURCE cli/run.cc PROPERTY COMPILE_OPTIONS -O0)
 
 add_executable(wattle cli/main.cc)
 target_link_libraries(wattle PRIVATE wattle::cli)

@@ -7,6 +7,8 @@ namespace wattle::limits {
 
 constexpr std::int64_t kFileBytes = std::int64_t{1} << 30;
 constexpr std::int64_t kDocumentBytes = std::int64_t{64} << 20;
+constexpr std::int64_t kRequestBytes = std::int64_t{16} << 20;
+constexpr int kConnections = 256;
 constexpr int kDocumentDepth = 32;
 constexpr int kDocumentValues = 4'000'000;
 constexpr int kNodes = 200'000;

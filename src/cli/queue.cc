@@ -3,10 +3,10 @@
 
 #include "base/text.h"
 #include "cli/replay_inputs.h"
+#include "cli/server_access.h"
 #include "io/console.h"
-#include "io/http_client.h"
 #include "report/queue_report.h"
-#include "server/routes.h"
+#include "server/scheduler_routes.h"
 
 namespace wattle {
 namespace {
@@ -17,17 +17,9 @@ struct Answer {
   std::string history;  // what a replay knows of the one job asked about
 };
 
-Answer ask_server(const Arguments& arguments, const std::string& name) {
+Answer ask_live(const Arguments& arguments, const std::string& name) {
   if (arguments.has("--at")) throw InputError("--at is for a replay", "add --cluster and --trace");
-  const std::string address = arguments.text("--server", kDefaultAddress);
-  HttpClient client({.url = contains(address, "://") ? address : "http://" + address});
-  const HttpReply reply = client.fetch({.path = "/v1/queue?job=" + url_escape(name)});
-  if (!reply.ok()) {
-    throw ServiceError(fmt::format(
-        "no answer from {}: {}; start wattle serve, or give --server, or --cluster and --trace",
-        address, trim(reply.body)));
-  }
-  const Value queue = parse_json(reply.body);
+  const Value queue = ask_server(arguments, {.path = "/v1/queue?job=" + url_escape(name)});
   return {parse_integer(queue["waiting"].text(), 0, std::numeric_limits<int>::max()),
           jobs_in(queue)};
 }
@@ -74,7 +66,7 @@ Answer ask_replay(const Arguments& arguments, const std::string& name) {
 
 Answer ask(const Arguments& arguments, const std::string& name) {
   return arguments.has("--trace") || arguments.has("--cluster") ? ask_replay(arguments, name)
-                                                                : ask_server(arguments, name);
+                                                                : ask_live(arguments, name);
 }
 
 int queue(const Arguments& arguments) {
@@ -103,10 +95,9 @@ int why(const Arguments& arguments) {
 }
 
 std::vector<Option> question_options() {
-  std::vector<Option> options{
-      {"--server", "ADDRESS", std::string("Of wattle serve (default: ") + kDefaultAddress + ")"},
-      {"--at", "TIME", "Or the moment of a replay, from its first submission"},
-      policy_option()};
+  std::vector<Option> options = server_options();
+  options.push_back({"--at", "TIME", "Or the moment of a replay, from its first submission"});
+  options.push_back(policy_option());
   for (Option option : replay_options()) {
     option.required = false;
     options.push_back(std::move(option));

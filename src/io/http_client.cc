@@ -5,9 +5,12 @@
 #include <array>
 #include <map>
 #include <optional>
+#include <thread>
+#include <utility>
 #include <vector>
 
 #include "base/ids.h"
+#include "io/signals.h"
 
 namespace wattle {
 namespace {
@@ -49,7 +52,7 @@ std::size_t receive(char* data, std::size_t /*one*/, std::size_t size, void* tra
 }
 
 void set_pem(CURL* handle, CURLoption option, std::string& pem) {
-  curl_blob blob{pem.data(), pem.size(), CURL_BLOB_NOCOPY};
+  curl_blob blob{pem.data(), pem.size(), CURL_BLOB_COPY};
   if (!pem.empty()) curl_easy_setopt(handle, option, &blob);
 }
 
@@ -62,6 +65,8 @@ void set_endpoint(CURL* handle, HttpEndpoint& endpoint, const std::string& path)
   set_pem(handle, CURLOPT_SSLKEY_BLOB, endpoint.client_key);
   curl_easy_setopt(handle, CURLOPT_SSL_VERIFYPEER, endpoint.verify ? 1L : 0L);
   curl_easy_setopt(handle, CURLOPT_SSL_VERIFYHOST, endpoint.verify ? 2L : 0L);
+  if (!endpoint.basic_login.empty())
+    curl_easy_setopt(handle, CURLOPT_USERPWD, endpoint.basic_login.c_str());
   if (!endpoint.bearer_token.empty()) {
     curl_easy_setopt(handle, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
     curl_easy_setopt(handle, CURLOPT_XOAUTH2_BEARER, endpoint.bearer_token.c_str());
@@ -72,6 +77,7 @@ void set_endpoint(CURL* handle, HttpEndpoint& endpoint, const std::string& path)
 
 struct HttpClient::State {
   HttpEndpoint endpoint;
+  bool denied = false;
   CURLM* multi = curl_multi_init();
   std::map<CURL*, std::unique_ptr<Transfer>> transfers;
 };
@@ -93,9 +99,12 @@ void HttpClient::send(HttpRequest request, std::function<void(const HttpReply&)>
   transfer->on_reply = std::move(on_reply);
   const HttpRequest& sent = transfer->request;
   CURL* handle = transfer->handle.get();
-  set_endpoint(handle, state_->endpoint, sent.path);
+  HttpEndpoint& endpoint = state_->endpoint;
+  if (endpoint.renew) endpoint.renew(endpoint, std::exchange(state_->denied, false));
+  set_endpoint(handle, endpoint, sent.path);
+  for (const std::string& header : endpoint.headers) transfer->add_header(header);
   curl_easy_setopt(handle, CURLOPT_CUSTOMREQUEST, sent.method.c_str());
-  if (!sent.body.empty()) {
+  if (!sent.body.empty() || sent.method == "POST") {
     curl_easy_setopt(handle, CURLOPT_POSTFIELDS, sent.body.c_str());
     transfer->add_header("Content-Type: " + sent.content_type);
   }
@@ -126,8 +135,12 @@ void HttpClient::poll(Duration longest) {
     curl_multi_remove_handle(state_->multi, transfer->handle.get());
     const char* cause =
         transfer->error[0] != '\0' ? transfer->error.data() : curl_easy_strerror(result);
+    curl_off_t pause = 0;
+    curl_easy_getinfo(transfer->handle.get(), CURLINFO_RETRY_AFTER, &pause);
+    state_->denied = state_->denied || transfer->status() == 401;
     transfer->on_reply(result == CURLE_OK
-                           ? HttpReply{transfer->status(), std::move(transfer->received)}
+                           ? HttpReply{transfer->status(), std::move(transfer->received),
+                                       std::chrono::seconds(std::min<curl_off_t>(pause, 60))}
                            : HttpReply{0, cause});
   }
 }
@@ -139,6 +152,18 @@ HttpReply HttpClient::fetch(HttpRequest request) {
   send(std::move(request), [&](const HttpReply& reply) { result = reply; });
   while (!result) poll(std::chrono::seconds(1));
   return *result;
+}
+
+HttpReply HttpClient::fetch_patiently(const HttpRequest& request) {
+  constexpr int kTries = 5;
+  Duration pause = std::chrono::milliseconds(250);
+  for (int tries = 1;; ++tries, pause *= 2) {
+    HttpReply reply = fetch(request);
+    const bool may_pass =
+        reply.status == 0 || reply.status == 408 || reply.status == 429 || reply.status >= 500;
+    if (!may_pass || tries == kTries || stop_requested()) return reply;
+    std::this_thread::sleep_for(std::max(pause, reply.retry_after));
+  }
 }
 
 std::string url_escape(const std::string& text) {

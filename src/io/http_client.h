@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/units.h"
 
@@ -17,6 +18,10 @@ struct HttpEndpoint {
   std::string client_certificate;
   std::string client_key;
   bool verify = true;
+  std::vector<std::string> headers;  // "Name: value", for every request
+  std::string basic_login;           // "user:password"
+  // For credentials that expire. It is called before each request, and told if the last was denied.
+  std::function<void(HttpEndpoint&, bool denied)> renew;
 };
 
 struct HttpRequest {
@@ -32,6 +37,7 @@ struct HttpRequest {
 struct HttpReply {
   int status = 0;  // 0: no complete reply came, and `body` says why
   std::string body;
+  Duration retry_after{};
 
   [[nodiscard]] bool ok() const { return status / 100 == 2; }
 };
@@ -51,6 +57,8 @@ class HttpClient {
   void wake();
   // Sends one request and waits for its reply.
   HttpReply fetch(HttpRequest request);
+  // Likewise, but tries a few more times, ever later, while the server is busy or out of reach.
+  HttpReply fetch_patiently(const HttpRequest& request);
 
  private:
   struct State;

@@ -1,112 +1,150 @@
 #include "io/http_server.h"
 
-#include <boost/asio/io_context.hpp>
-#include <boost/asio/ip/tcp.hpp>
-#include <boost/beast/core/flat_buffer.hpp>
-#include <boost/beast/core/tcp_stream.hpp>
-#include <boost/beast/http/empty_body.hpp>
-#include <boost/beast/http/read.hpp>
-#include <boost/beast/http/string_body.hpp>
-#include <boost/beast/http/write.hpp>
-#include <sstream>
-#include <thread>
+#include <arpa/inet.h>
+#include <fmt/core.h>
+#include <microhttpd.h>
+
+#include <cstdlib>
+#include <utility>
+#include <vector>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "base/units.h"
 
 namespace wattle {
 namespace {
 
-namespace http = boost::beast::http;
-using boost::asio::ip::tcp;
-using boost::system::error_code;
+using Pairs = std::map<std::string, std::string>;
 
-// One request and its reply.
-class Exchange : public std::enable_shared_from_this<Exchange> {
- public:
-  Exchange(tcp::socket socket, const HttpServer::Handler& handler)
-      : stream_(std::move(socket)), handler_(handler) {}
-
-  void start() {
-    stream_.expires_after(std::chrono::seconds(30));
-    http::async_read(stream_, buffer_, request_,
-                     [self = shared_from_this()](error_code error, std::size_t) {
-                       if (!error) self->reply();
-                     });
-  }
-
- private:
-  void reply() {
-    Page page = request_.method() == http::verb::get
-                    ? handler_(request_.target())
-                    : Page{.status = 405, .body = "only GET is allowed\n"};
-    response_.result(page.status);
-    response_.set(http::field::content_type, page.content_type);
-    response_.set("X-Content-Type-Options", "nosniff");
-    response_.keep_alive(false);
-    response_.body() = std::move(page.body);
-    response_.prepare_payload();
-    http::async_write(stream_, response_, [self = shared_from_this()](error_code, std::size_t) {});
-  }
-
-  boost::beast::tcp_stream stream_;
-  const HttpServer::Handler& handler_;
-  boost::beast::flat_buffer buffer_;
-  http::request<http::empty_body> request_;
-  http::response<http::string_body> response_;
+struct Address {
+  std::string host;
+  sockaddr_in v4{.sin_family = AF_INET};
+  sockaddr_in6 v6{.sin6_family = AF_INET6};
+  bool is_v6 = false;
 };
 
-tcp::endpoint parse_address(const std::string& address) {
-  const std::size_t colon = address.rfind(':');
-  std::string host = colon == std::string::npos ? "" : address.substr(0, colon);
+Address parse_address(const std::string& text) {
+  const std::size_t colon = text.rfind(':');
+  Address address{colon == std::string::npos ? "" : text.substr(0, colon)};
+  std::string& host = address.host;
   std::erase_if(host, [](char c) { return c == '[' || c == ']'; });
-  error_code error;
-  const auto ip = boost::asio::ip::make_address(
-      host.empty() || host == "localhost" ? "127.0.0.1" : host, error);
-  const std::string port = address.substr(colon + 1);
-  if (error || !all_digits(port))
-    throw InputError(quote(address) + " is not an address", "write it like 127.0.0.1:9280");
-  return {ip, static_cast<std::uint16_t>(parse_integer(port, 0, 65535))};
+  if (host.empty() || host == "localhost") host = "127.0.0.1";
+  address.is_v6 = inet_pton(AF_INET6, host.c_str(), &address.v6.sin6_addr) == 1;
+  const std::string port = text.substr(colon + 1);
+  if (!all_digits(port) ||
+      !(address.is_v6 || inet_pton(AF_INET, host.c_str(), &address.v4.sin_addr) == 1))
+    throw InputError(quote(text) + " is not an address", "write it like 127.0.0.1:9280");
+  address.v4.sin_port = address.v6.sin6_port =
+      htons(static_cast<std::uint16_t>(parse_integer(port, 0, 65535)));
+  return address;
+}
+
+Pairs values_of(MHD_Connection* connection, MHD_ValueKind kind) {
+  Pairs pairs;
+  const auto add = [](void* target, MHD_ValueKind of, const char* name, const char* value) {
+    static_cast<Pairs*>(target)->emplace(of == MHD_HEADER_KIND ? lower(name) : name,
+                                         value == nullptr ? "" : value);
+    return MHD_YES;
+  };
+  MHD_get_connection_values(connection, kind, add, &pairs);
+  return pairs;
+}
+
+MHD_Result reply(MHD_Connection* connection, Page page) {
+  MHD_Response* response =
+      MHD_create_response_from_buffer(page.body.size(), page.body.data(), MHD_RESPMEM_MUST_COPY);
+  page.headers.insert({{"Content-Type", page.content_type}, {"X-Content-Type-Options", "nosniff"}});
+  for (const auto& [name, value] : page.headers)
+    MHD_add_response_header(response, name.c_str(), value.c_str());
+  const MHD_Result result = MHD_queue_response(connection, page.status, response);
+  MHD_destroy_response(response);
+  return result;
+}
+
+// The library calls this for the headers, for each piece of the body, and once more at the end.
+MHD_Result on_request(void* handler, MHD_Connection* connection, const char* path,
+                      const char* method, const char* /*version*/, const char* piece,
+                      std::size_t* size, void** pending) {
+  auto* call = static_cast<Call*>(*pending);
+  if (call == nullptr) {
+    *pending = call = new Call{method, path, values_of(connection, MHD_GET_ARGUMENT_KIND),
+                               values_of(connection, MHD_HEADER_KIND)};
+    if (std::strtoll(call->header("content-length").c_str(), nullptr, 10) <= limits::kRequestBytes)
+      return MHD_YES;
+    return reply(connection, {.status = 413,
+                              .body = fmt::format("the body is over the limit of {}\n",
+                                                  format_bytes(limits::kRequestBytes))});
+  }
+  if (*size == 0) return reply(connection, (*static_cast<HttpServer::Handler*>(handler))(*call));
+  call->body.append(piece, std::exchange(*size, 0));
+  return std::ssize(call->body) > limits::kRequestBytes ? MHD_NO : MHD_YES;
+}
+
+void on_finished(void* /*unused*/, MHD_Connection* /*connection*/, void** pending,
+                 MHD_RequestTerminationCode /*why*/) {
+  delete static_cast<Call*>(*pending);
+}
+
+std::string value_or_empty(const Pairs& pairs, const std::string& name) {
+  const auto found = pairs.find(name);
+  return found == pairs.end() ? "" : found->second;
 }
 
 }  // namespace
 
-struct HttpServer::State {
-  Handler handler;
-  boost::asio::io_context context;
-  tcp::acceptor acceptor{context};
-  std::thread thread;
+std::string Call::parameter(const std::string& name) const { return value_or_empty(query, name); }
 
-  void accept() {
-    acceptor.async_accept([this](error_code error, tcp::socket socket) {
-      if (!error) std::make_shared<Exchange>(std::move(socket), handler)->start();
-      accept();
-    });
-  }
+std::string Call::header(const std::string& name) const { return value_or_empty(headers, name); }
+
+bool is_loopback(const std::string& address) {
+  const std::string host = parse_address(address).host;
+  return host.starts_with("127.") || host == "::1";
+}
+
+struct HttpServer::State {
+  Listening listening;
+  Handler handler;
+  Address address;
+  MHD_Daemon* daemon = nullptr;
 };
 
-HttpServer::HttpServer(const std::string& address, Handler handler)
-    : state_(std::make_unique<State>()) {
-  state_->handler = std::move(handler);
-  try {
-    state_->acceptor = tcp::acceptor(state_->context, parse_address(address));
-  } catch (const boost::system::system_error& error) {
-    throw ServiceError("cannot listen on " + address + ": " + lower(error.code().message()));
+HttpServer::HttpServer(Listening listening, Handler handler)
+    : state_(std::make_unique<State>(State{std::move(listening), std::move(handler)})) {
+  Address& address = state_->address = parse_address(state_->listening.address);
+  constexpr int kIdleSeconds = 30;
+  std::vector<MHD_OptionItem> options{
+      {MHD_OPTION_SOCK_ADDR, 0,
+       address.is_v6 ? static_cast<void*>(&address.v6) : static_cast<void*>(&address.v4)},
+      {MHD_OPTION_CONNECTION_LIMIT, limits::kConnections, nullptr},
+      {MHD_OPTION_CONNECTION_TIMEOUT, kIdleSeconds, nullptr}};
+  unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC;
+  if (address.is_v6) flags |= MHD_USE_IPv6;
+  const bool tls = !state_->listening.certificate.empty();
+  if (tls) {
+    flags |= MHD_USE_TLS;
+    options.push_back({MHD_OPTION_HTTPS_MEM_CERT, 0, state_->listening.certificate.data()});
+    options.push_back({MHD_OPTION_HTTPS_MEM_KEY, 0, state_->listening.key.data()});
   }
-  state_->accept();
-  state_->thread = std::thread([this] { state_->context.run(); });
+  options.push_back({MHD_OPTION_END, 0, nullptr});
+  state_->daemon = MHD_start_daemon(flags, 0, nullptr, nullptr, &on_request, &state_->handler,
+                                    MHD_OPTION_NOTIFY_COMPLETED, &on_finished, nullptr,
+                                    MHD_OPTION_ARRAY, options.data(), MHD_OPTION_END);
+  if (state_->daemon == nullptr) {
+    throw ServiceError(fmt::format(
+        "cannot listen on {}: the address is in use or not this host's{}",
+        state_->listening.address, tls ? ", or the certificate and key are no pair in PEM" : ""));
+  }
 }
 
-HttpServer::~HttpServer() {
-  state_->context.stop();
-  state_->thread.join();
-}
+HttpServer::~HttpServer() { MHD_stop_daemon(state_->daemon); }
 
 std::string HttpServer::url() const {
-  std::ostringstream text;
-  text << "http://" << state_->acceptor.local_endpoint();
-  return text.str();
+  const Address& address = state_->address;
+  return fmt::format("http{}://{}:{}", state_->listening.certificate.empty() ? "" : "s",
+                     address.is_v6 ? "[" + address.host + "]" : address.host,
+                     MHD_get_daemon_info(state_->daemon, MHD_DAEMON_INFO_BIND_PORT)->port);
 }
 
 }  // namespace wattle

@@ -1,26 +1,49 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 
 namespace wattle {
 
+struct Call {
+  std::string method;
+  std::string path;
+  std::map<std::string, std::string> query;
+  std::map<std::string, std::string> headers;  // by name in lower case
+  std::string body;
+
+  // Each is empty if absent.
+  [[nodiscard]] std::string parameter(const std::string& name) const;
+  [[nodiscard]] std::string header(const std::string& name) const;
+};
+
 struct Page {
   int status = 200;
   std::string content_type = "text/plain; charset=utf-8";
   std::string body;
+  std::map<std::string, std::string> headers;
 };
 
-// Answers GET requests on a thread of its own, until it is destroyed.
+struct Listening {
+  std::string address;  // HOST:PORT, or a port on loopback; port 0 takes any free one
+  // In PEM. Without them, plain HTTP.
+  std::string certificate;
+  std::string key;
+};
+
+// Throws InputError if it is no address.
+bool is_loopback(const std::string& address);
+
+// Answers requests, each connection on a thread of its own, until it is destroyed.
 class HttpServer {
  public:
-  // Takes the path and query, still escaped.
-  using Handler = std::function<Page(const std::string& target)>;
+  // Must not throw.
+  using Handler = std::function<Page(const Call&)>;
 
-  // `address` is HOST:PORT, or a port on loopback; port 0 takes any free one. Throws InputError if
-  // it is neither, and ServiceError if it cannot be listened on.
-  HttpServer(const std::string& address, Handler handler);
+  // Throws InputError for a bad address, and ServiceError if it cannot be listened on.
+  HttpServer(Listening listening, Handler handler);
   HttpServer(const HttpServer&) = delete;
   HttpServer& operator=(const HttpServer&) = delete;
   ~HttpServer();

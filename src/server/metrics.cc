@@ -4,25 +4,49 @@
 #include <prometheus/text_serializer.h>
 
 namespace wattle {
+namespace {
 
-std::string metrics_text(const Status& status) {
-  std::vector<prometheus::MetricFamily> families;
-  const auto add = [&](const std::string& name, const char* help, double value) {
-    prometheus::ClientMetric sample;
-    sample.counter.value = sample.gauge.value = value;
-    const auto type =
-        name.ends_with("_total") ? prometheus::MetricType::Counter : prometheus::MetricType::Gauge;
-    families.push_back({name, help, type, {sample}});
+std::vector<Metric> own_metrics(const Core& core, const Status& status) {
+  std::vector<Metric> metrics;
+  const auto add = [&](const char* name, const char* help, auto value) -> Metric& {
+    return metrics.emplace_back(Metric{name, help, static_cast<double>(value)});
   };
-  add("wattle_synced", "1 while the nodes and pods are known and decisions are being made.",
-      status.current ? 1 : 0);
+  add("wattle_synced", "1 while the cluster's nodes and jobs are known.", status.current);
+  add("wattle_leader", "1 while this replica is the one that decides.", core.is_in_charge());
   add("wattle_nodes", "Nodes in the cluster.", status.nodes);
-  add("wattle_gpus", "GPUs in the cluster.", status.gpus);
-  add("wattle_jobs_running", "Jobs that this process started and that still run.",
-      status.running_jobs);
-  add("wattle_jobs_waiting", "Gangs and single pods that wait.", status.waiting_jobs);
-  add("wattle_pods_bound_total", "Pods that this process has bound.",
-      static_cast<double>(status.pods_bound));
+  add("wattle_gpus", "GPUs in the cluster.", core.cluster().gpus());
+  add("wattle_jobs_running", "Wattle's jobs that have nodes.", status.running_jobs);
+  add("wattle_jobs_waiting", "Gangs, single pods and Slurm jobs that wait.", status.waiting_jobs);
+  add("wattle_pods_bound_total", "Pods that this process has bound or pinned.", status.pods_bound);
+  const Pause& pause = core.pause();
+  for (const auto& [what, paused] :
+       {std::pair("preemption", pause.preemption), {"caps", pause.caps}, {"all", pause.decisions}})
+    add("wattle_paused", "1 while the operator has paused this.", paused).labels["what"] = what;
+  for (const auto& [name, cause] : core.alarms().all()) {
+    add("wattle_alarm", "1 while this needs the operator; /v1/status says why.", !cause.empty())
+        .labels["name"] = name;
+  }
+  return metrics;
+}
+
+}  // namespace
+
+std::string metrics_text(const Core& core, const Status& status) {
+  std::vector<Metric> metrics = own_metrics(core, status);
+  for (const Service* service : core.services()) service->add_metrics(core, metrics);
+  std::vector<prometheus::MetricFamily> families;
+  std::map<std::string, std::size_t> positions;
+  for (const Metric& metric : metrics) {
+    const auto [position, added] = positions.try_emplace(metric.name, families.size());
+    if (added) {
+      families.push_back({metric.name, metric.help,
+                          metric.name.ends_with("_total") ? prometheus::MetricType::Counter
+                                                          : prometheus::MetricType::Gauge});
+    }
+    prometheus::ClientMetric& sample = families[position->second].metric.emplace_back();
+    sample.counter.value = sample.gauge.value = metric.value;
+    for (const auto& [name, value] : metric.labels) sample.label.push_back({name, value});
+  }
   return prometheus::TextSerializer().Serialize(families);
 }
 

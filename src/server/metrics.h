@@ -2,11 +2,11 @@
 
 #include <string>
 
-#include "live/status.h"
+#include "live/driver.h"
 
 namespace wattle {
 
-// In Prometheus's text format.
-std::string metrics_text(const Status& status);
+// Those of the scheduler and of every service, in Prometheus's text format.
+std::string metrics_text(const Core& core, const Status& status);
 
 }  // namespace wattle

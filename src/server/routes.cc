@@ -1,63 +1,81 @@
 #include "server/routes.h"
 
-#include <fmt/core.h>
-
 #include <future>
 
 #include "base/text.h"
-#include "report/queue_report.h"
-#include "server/metrics.h"
+#include "io/digest.h"
 
 namespace wattle {
 namespace {
 
-// "default/train" is asked for by that name, or by "train".
-std::vector<WaitingJob> waiting_jobs(KubeLoop& loop, const std::string& name) {
-  const auto wanted = [&](const std::string& full) {
-    return name.empty() || full == name || full.ends_with("/" + name);
-  };
-  return loop.waiting_jobs(wanted, kMostJobsListed);
+Page refusal(int status, const std::string& cause) {
+  return {.status = status, .body = cause + "\n"};
 }
 
-Page queue_page(KubeLoop& loop, const std::string& name) {
-  return {.content_type = "application/json",
-          .body = to_json(queue_json(loop.status().waiting_jobs, waiting_jobs(loop, name)))};
+// A page on another site can make a browser send requests to loopback.
+bool is_from_other_site(const Call& call) {
+  const std::string origin = call.header("origin");
+  return !origin.empty() && !origin.ends_with("://" + call.header("host"));
 }
 
-Page front_page(KubeLoop& loop) {
-  const Status status = loop.status();
-  return {.body = fmt::format("Wattle: {} with {}; {} running and {} waiting.\n\n{}",
-                              counted(status.nodes, "node"), counted(status.gpus, "GPU"),
-                              counted(status.running_jobs, "job"), status.waiting_jobs,
-                              queue_text(status.waiting_jobs, waiting_jobs(loop, "")))};
-}
-
-Page answer(KubeLoop& loop, const std::string& target) {
-  const std::string path = target.substr(0, target.find('?'));
-  if (path == "/metrics")
-    return {.content_type = "text/plain; version=0.0.4", .body = metrics_text(loop.status())};
-  if (path != "/" && path != "/healthz" && path != "/v1/queue")
-    return {.status = 404, .body = "no such page\n"};
-  if (!loop.status().current)
-    return {.status = 503, .body = "waiting for the API server's nodes and pods\n"};
-  if (path == "/healthz") return {.body = "OK\n"};
-  if (path == "/") return front_page(loop);
-  constexpr std::string_view kByName = "/v1/queue?job=";
-  return queue_page(loop,
-                    target.starts_with(kByName) ? url_unescape(target.substr(kByName.size())) : "");
+Page guarded(const Route& route, const Call& call, const Tokens& tokens) {
+  const bool operates =
+      tokens.of_operator.empty() ? tokens.of_reader.empty() : bears(call, tokens.of_operator);
+  const bool reads = operates || tokens.reading_is_open || bears(call, tokens.of_reader);
+  if (route.access == Access::kOperator &&
+      (is_from_other_site(call) || (!operates && bears(call, tokens.of_reader))))
+    return refusal(403, "only the operator may do this");
+  if ((route.access == Access::kOperator && !operates) ||
+      (route.access == Access::kReader && !reads)) {
+    Page page = refusal(401, "send the server's token as \"Authorization: Bearer TOKEN\"");
+    page.headers["WWW-Authenticate"] = "Bearer";
+    return page;
+  }
+  try {
+    return route.answer(call);
+  } catch (const InputError& error) {
+    return refusal(400, error.what());
+  } catch (const ServiceError& error) {
+    return refusal(502, error.what());
+  } catch (const std::exception& error) {
+    return refusal(500, error.what());
+  }
 }
 
 }  // namespace
 
-HttpServer::Handler routes(KubeLoop& loop) {
-  return [&loop](const std::string& target) {
-    const auto page = std::make_shared<std::promise<Page>>();
-    std::future<Page> answered = page->get_future();
-    loop.post([&loop, page, target] { page->set_value(answer(loop, target)); });
+bool bears(const Call& call, const std::string& token) {
+  return !token.empty() && same_secret(call.header("authorization"), "Bearer " + token);
+}
+
+HttpServer::Handler dispatch(Routes routes, Tokens tokens) {
+  return [routes = std::move(routes), tokens = std::move(tokens)](const Call& call) {
+    std::vector<std::string> methods;
+    for (const Route& route : routes) {
+      if (route.path != call.path) continue;
+      if (route.method == call.method) return guarded(route, call, tokens);
+      methods.push_back(route.method);
+    }
+    if (methods.empty()) return refusal(404, "no such page");
+    Page page = refusal(405, "use " + join(methods, " or "));
+    page.headers["Allow"] = join(methods);
+    return page;
+  };
+}
+
+HttpServer::Handler on_loop(Loop& loop, HttpServer::Handler answer) {
+  return [&loop, answer = std::move(answer)](const Call& call) {
+    const auto task = std::make_shared<std::packaged_task<Page()>>([=] { return answer(call); });
+    std::future<Page> answered = task->get_future();
+    loop.post([task] { (*task)(); });
     if (answered.wait_for(std::chrono::seconds(5)) == std::future_status::ready)
       return answered.get();
-    return Page{.status = 503, .body = "the scheduler did not answer in time\n"};
+    return refusal(503, "the scheduler did not answer in time");
   };
+}
+
+Page json_page(const Value& document) {
+  return {.content_type = "application/json", .body = to_json(document)};
 }
 
 }  // namespace wattle

@@ -1,15 +1,46 @@
 #pragma once
 
+#include <functional>
+#include <string>
+#include <vector>
+
 #include "io/http_server.h"
-#include "live/kube_loop.h"
+#include "io/value.h"
+#include "live/loop.h"
 
 namespace wattle {
 
 constexpr const char* kDefaultAddress = "127.0.0.1:9280";
 
-constexpr int kMostJobsListed = 500;
+enum class Access : std::uint8_t {
+  kAnyone,  // also for a route that checks a secret of its own
+  kReader,
+  kOperator,
+};
 
-// Answers /, /healthz, /metrics and /v1/queue by asking the loop, which must outlive the handler.
-HttpServer::Handler routes(KubeLoop& loop);
+struct Route {
+  std::string method;
+  std::string path;
+  Access access;
+  // Runs on the connection's thread. An InputError is a 400, and a ServiceError a 502.
+  HttpServer::Handler answer;
+};
+using Routes = std::vector<Route>;
+
+// An empty token is not asked for. The operator's also reads.
+struct Tokens {
+  std::string of_operator;
+  std::string of_reader;
+  bool reading_is_open = true;
+};
+
+HttpServer::Handler dispatch(Routes routes, Tokens tokens);
+
+// A handler that has the loop run `answer`, where it may use the core and the driver.
+HttpServer::Handler on_loop(Loop& loop, HttpServer::Handler answer);
+
+Page json_page(const Value& document);
+// Whether the call has "Authorization: Bearer TOKEN". Never for an empty token.
+bool bears(const Call& call, const std::string& token);
 
 }  // namespace wattle

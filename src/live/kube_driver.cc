@@ -1,4 +1,4 @@
-#include "live/kube_loop.h"
+#include "live/kube_driver.h"
 
 #include <fmt/core.h>
 
@@ -20,19 +20,12 @@ constexpr int kGangsExplainedAtOnce = 100;
 constexpr int kConditionsInRound = 200;
 constexpr auto kBetweenRounds = 2s;
 
-// A pod cannot be moved or resized: its owner makes a new one, which is a new job here.
-Policy for_pods(Policy policy) {
-  policy.resizing = false;
-  policy.preemption.defragment = false;
-  return policy;
-}
-
 }  // namespace
 
-KubeLoop::KubeLoop(HttpEndpoint server, std::shared_ptr<const Cluster> described, Policy policy)
-    : http_(std::move(server)),
-      nodes_(std::move(described)),
-      scheduler_(std::make_shared<const Cluster>(), for_pods(std::move(policy))),
+KubeDriver::KubeDriver(Core& core, HttpEndpoint server)
+    : Driver(core),
+      http_(std::move(server)),
+      nodes_(core.wiring()),
       node_watch_(http_, "nodes",
                   {[this](const Value& node) {
                      nodes_.update(node["metadata"]["uid"].text(), read_node(node));
@@ -44,23 +37,19 @@ KubeLoop::KubeLoop(HttpEndpoint server, std::shared_ptr<const Cluster> described
       actions_(http_, kActionsAtOnce),
       conditions_(http_, kConditionsAtOnce) {}
 
-void KubeLoop::plan_maintenance(MaintenancePlanned window) {
-  scheduler_.apply(wall_time(), std::move(window));
+void KubeDriver::turn() {
+  node_watch_.tick();
+  pod_watch_.tick();
+  core_.set_in_charge(status().current);
+  if (core_.is_in_charge()) {
+    decide();
+    publish_reasons();
+  }
+  actions_.tick();
+  conditions_.tick();
 }
 
-void KubeLoop::run(const std::function<bool()>& stop) {
-  while (!stop()) {
-    node_watch_.tick();
-    pod_watch_.tick();
-    if (node_watch_.is_current() && pod_watch_.is_current()) {
-      decide();
-      publish_reasons();
-    }
-    run_tasks();
-    actions_.tick();
-    conditions_.tick();
-    http_.poll(250ms);
-  }
+void KubeDriver::finish() {
   // Stopping between two bindings would leave half a gang.
   for (const Time deadline = wall_time() + 20s; actions_.is_busy() && wall_time() < deadline;) {
     actions_.tick();
@@ -68,30 +57,28 @@ void KubeLoop::run(const std::function<bool()>& stop) {
   }
 }
 
-void KubeLoop::decide() {
+void KubeDriver::decide() {
   const Time now = wall_time();
   if (now >= retry_refused_at_) {
     retry_refused_at_ = kNever;
     pods_.retry_refused();
   }
   do {
-    std::vector<Event> events = pods_.flush();
-    if (events.empty() && now < wake_up_) return;
-    for (Event& event : events) scheduler_.apply(now, std::move(event));
+    for (Event& event : pods_.flush()) core_.apply(std::move(event));
     if (!std::exchange(announced_, true)) {
       const Topology topology(nodes_.cluster());
       log_line(fmt::format("scheduling on {} with {}, in {}", counted(nodes_.present(), "node"),
                            counted(nodes_.cluster().gpus(), "GPU"),
                            counted(topology.tier(0).size(), "tier-0 domain")));
     }
-    for (const Decision& decision : scheduler_.decide(now)) {
+    for (const Decision& decision : core_.decide()) {
       std::visit([this](const auto& decided) { carry_out(decided); }, decision);
     }
-    wake_up_ = scheduler_.next_wake_up();
+
   } while (pods_.has_changes());
 }
 
-void KubeLoop::carry_out(const Start& start) {
+void KubeDriver::carry_out(const Start& start) {
   log_line(fmt::format(
       "starting {} on {}, at a predicted speed of {:.2f}", quote(pods_.name_of(start.id)),
       compress_hostlist(nodes_.cluster().names_of(start.allocation.nodes())), start.speed));
@@ -109,18 +96,13 @@ void KubeLoop::carry_out(const Start& start) {
   }
 }
 
-// Nodes may yet come, so the pods go on waiting, and `publish_reasons` says why.
-void KubeLoop::carry_out(const Refuse& /*refusal*/) {}
+void KubeDriver::carry_out(const Preempt& preemption) { evict(preemption.id, preemption.reason); }
 
-void KubeLoop::carry_out(const Preempt& preemption) { evict(preemption.id, preemption.reason); }
-
-void KubeLoop::carry_out(const Expire& expiry) {
+void KubeDriver::carry_out(const Expire& expiry) {
   evict(expiry.id, "it has reached its queue's run-time limit");
 }
 
-void KubeLoop::carry_out(const Resize& /*resize*/) { broken_invariant("pods are never resized"); }
-
-void KubeLoop::evict(JobId job, const std::string& reason) {
+void KubeDriver::evict(JobId job, const std::string& reason) {
   log_line(fmt::format("evicting {}: {}", quote(pods_.name_of(job)), reason));
   for (const KubePod* pod : pods_.pods_of(job)) {
     actions_.add({.what = "evict " + pod->full_name(),
@@ -131,11 +113,11 @@ void KubeLoop::evict(JobId job, const std::string& reason) {
   }
 }
 
-Explanation KubeLoop::explain(const WaitingGang& gang) {
-  return gang.job ? scheduler_.explain(*gang.job, wall_time()) : Explanation{gang.obstacle};
+Explanation KubeDriver::explain(const WaitingGang& gang) {
+  return gang.job ? core_.scheduler().explain(*gang.job, core_.now()) : Explanation{gang.obstacle};
 }
 
-void KubeLoop::publish_reasons() {
+void KubeDriver::publish_reasons() {
   if (wall_time() < next_reasons_ || conditions_.is_busy() || actions_.is_busy()) return;
   next_reasons_ = wall_time() + kBetweenRounds;
   int explained = 0;
@@ -164,30 +146,16 @@ void KubeLoop::publish_reasons() {
   }
 }
 
-void KubeLoop::post(std::function<void()> task) {
-  const std::scoped_lock lock(tasks_mutex_);
-  tasks_.push_back(std::move(task));
-  http_.wake();
-}
-
-void KubeLoop::run_tasks() {
-  std::unique_lock lock(tasks_mutex_);
-  const auto tasks = std::exchange(tasks_, {});
-  lock.unlock();
-  for (const auto& task : tasks) task();
-}
-
-Status KubeLoop::status() const {
+Status KubeDriver::status() const {
   return {.current = node_watch_.is_current() && pod_watch_.is_current(),
           .nodes = nodes_.present(),
-          .gpus = nodes_.cluster().gpus(),
+
           .running_jobs = pods_.running_jobs(),
           .waiting_jobs = pods_.waiting_gangs(),
           .pods_bound = pods_bound_};
 }
 
-std::vector<WaitingJob> KubeLoop::waiting_jobs(
-    const std::function<bool(const std::string&)>& wanted, int most) {
+std::vector<WaitingJob> KubeDriver::waiting_jobs(const WantedJobs& wanted, int most) {
   std::vector<WaitingJob> jobs;
   for (const WaitingGang& gang : pods_.waiting()) {
     WaitingJob job{.name = gang.name};
@@ -195,7 +163,7 @@ std::vector<WaitingJob> KubeLoop::waiting_jobs(
     if (count_of(jobs) == most || !(wanted(job.name) || std::ranges::any_of(job.pods, wanted)))
       continue;
     std::ranges::sort(job.pods, NaturalOrder());
-    if (gang.job) job.queue = scheduler_.queue_of(*gang.job);
+    if (gang.job) job.queue = core_.scheduler().queue_of(*gang.job);
     const Explanation why = explain(gang);
     job.reason = why.reason;
     if (why.estimated_start < kNever)

@@ -1,0 +1,83 @@
+#include "cli/server_access.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "io/console.h"
+#include "io/process.h"
+
+namespace wattle {
+namespace {
+
+std::string file_text(const Arguments& arguments, const std::string& option) {
+  if (!arguments.has(option)) return "";
+  const TextFile file = read_text_file(arguments.text(option));
+  if (trim(file.text).empty()) throw InputError({file.name}, "the file is empty", "fill it in");
+  return std::string(trim(file.text));
+}
+
+}  // namespace
+
+std::vector<Option> listening_options() {
+  return {{"--listen", "ADDRESS",
+           std::string("For /healthz, /metrics and the API (default: ") + kDefaultAddress + ")"},
+          {"--token-file", "FILE", "The operator's token, which every change then needs"},
+          {"--read-token-file", "FILE", "A token that only reads, which reading then needs"},
+          {"--no-auth", "", "Listen beyond loopback without any token"},
+          {"--tls-cert", "FILE", "Serve HTTPS with this certificate"},
+          {"--tls-key", "FILE", "And this key"}};
+}
+
+std::unique_ptr<HttpServer> listen(const Arguments& arguments, Listening usual, Routes routes) {
+  const bool is_chosen = arguments.has("--listen") || !usual.address.empty();
+  usual.address = arguments.text("--listen", is_chosen ? usual.address : kDefaultAddress);
+  if (arguments.has("--tls-cert") != arguments.has("--tls-key"))
+    throw InputError("TLS needs a certificate and a key", "give both --tls-cert and --tls-key");
+  if (arguments.has("--tls-cert"))
+    usual = {usual.address, file_text(arguments, "--tls-cert"), file_text(arguments, "--tls-key")};
+
+  Tokens tokens{file_text(arguments, "--token-file"), file_text(arguments, "--read-token-file")};
+  const bool is_exposed = !arguments.has("--no-auth") &&
+                          !located({"--listen"}, "", [&] { return is_loopback(usual.address); });
+  if (is_exposed && tokens.of_operator.empty() && tokens.of_reader.empty()) {
+    throw InputError({"--listen"}, "anyone who can reach " + usual.address + " could use the API",
+                     "give --token-file, or accept that with --no-auth");
+  }
+  tokens.reading_is_open = !is_exposed && tokens.of_reader.empty();
+  try {
+    auto server = std::make_unique<HttpServer>(usual, dispatch(std::move(routes), tokens));
+    log_line("listening on " + server->url());
+    return server;
+  } catch (const ServiceError& error) {
+    // The default address is a convenience, so a second server on one host runs without it.
+    if (is_chosen) throw;
+    log_line(std::string(error.what()) + "; choose another address with --listen");
+    return nullptr;
+  }
+}
+
+std::vector<Option> server_options() {
+  return {
+      {"--server", "ADDRESS", std::string("Of wattle serve (default: ") + kDefaultAddress + ")"},
+      {"--token-file", "FILE", "Its token, if it asks for one (default: $WATTLE_TOKEN)"},
+      {"--tls-ca", "FILE", "The authority that signed its certificate"}};
+}
+
+Value ask_server(const Arguments& arguments, HttpRequest request) {
+  const std::string address = arguments.text("--server", kDefaultAddress);
+  HttpClient client({.url = contains(address, "://") ? address : "http://" + address,
+                     .bearer_token = arguments.has("--token-file")
+                                         ? file_text(arguments, "--token-file")
+                                         : environment_variable("WATTLE_TOKEN"),
+                     .certificate_authority = file_text(arguments, "--tls-ca")});
+  const HttpReply reply = client.fetch(std::move(request));
+  if (reply.ok()) return parse_json(reply.body);
+  if (reply.status == 400)
+    throw InputError("the server refuses: " + std::string(trim(reply.body)), "try again");
+  const bool is_denied = reply.status == 401 || reply.status == 403;
+  throw ServiceError(fmt::format(
+      "no answer from {}: {}; {}", address, trim(reply.body),
+      is_denied ? "give its token with --token-file" : "start wattle serve, or give --server"));
+}
+
+}  // namespace wattle

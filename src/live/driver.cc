@@ -1,0 +1,17 @@
+#include "live/driver.h"
+
+namespace wattle {
+
+void Driver::wait() {
+  std::unique_lock lock(mutex_);
+  signal_.wait_for(lock, std::chrono::milliseconds(250), [this] { return woken_; });
+  woken_ = false;
+}
+
+void Driver::wake() {
+  const std::scoped_lock lock(mutex_);
+  woken_ = true;
+  signal_.notify_one();
+}
+
+}  // namespace wattle

@@ -1,0 +1,94 @@
+#include "server/scheduler_routes.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "report/queue_report.h"
+#include "server/metrics.h"
+
+namespace wattle {
+namespace {
+
+// "default/train" is asked for by that name, or by "train".
+std::vector<WaitingJob> waiting_jobs(Loop& loop, const std::string& name) {
+  const auto wanted = [&](const std::string& full) {
+    return name.empty() || full == name || full.ends_with("/" + name);
+  };
+  return loop.driver().waiting_jobs(wanted, kMostJobsListed);
+}
+
+Page queue_page(Loop& loop, const Call& call) {
+  return json_page(
+      queue_json(loop.driver().status().waiting_jobs, waiting_jobs(loop, call.parameter("job"))));
+}
+
+Page front_page(Loop& loop, const Call& /*call*/) {
+  const Status status = loop.driver().status();
+  return {.body = fmt::format(
+              "Wattle: {} with {}; {} running and {} waiting.\n\n{}", counted(status.nodes, "node"),
+              counted(loop.core().cluster().gpus(), "GPU"), counted(status.running_jobs, "job"),
+              status.waiting_jobs, queue_text(status.waiting_jobs, waiting_jobs(loop, "")))};
+}
+
+Page health_page(Loop& /*loop*/, const Call& /*call*/) { return {.body = "OK\n"}; }
+
+Page status_page(Loop& loop) {
+  const Core& core = loop.core();
+  Value alarms = Value::map();
+  for (const auto& [name, cause] : core.alarms().all()) {
+    if (!cause.empty()) alarms.add(name, cause);
+  }
+  const Pause& pause = core.pause();
+  return json_page(Value::map({{"synced", loop.driver().status().current},
+                               {"leader", core.is_in_charge()},
+                               {"dry_run", core.is_dry_run()},
+                               {"policy", core.policy().name},
+                               {"paused", Value::map({{"preemption", pause.preemption},
+                                                      {"caps", pause.caps},
+                                                      {"all", pause.decisions}})},
+                               {"alarms", alarms}}));
+}
+
+Page switch_page(Loop& loop, const Call& call, bool paused) {
+  const std::string what = call.parameter("what").empty() ? "all" : lower(call.parameter("what"));
+  const std::vector<std::string> choices{"preemption", "caps", "all"};
+  if (std::ranges::count(choices, what) == 0)
+    throw InputError("cannot pause " + quote(what), suggest(what, choices));
+  Pause pause = loop.core().pause();
+  if (what != "caps") pause.preemption = paused;
+  if (what != "preemption") pause.caps = paused;
+  if (what == "all" || !paused) pause.decisions = paused;
+  loop.core().set_pause(pause);
+  loop.core().report({paused ? "pause" : "resume", what, "the operator asked for it"});
+  return status_page(loop);
+}
+
+}  // namespace
+
+Routes scheduler_routes(Loop& loop) {
+  const auto when_current = [&loop](Page (*answer)(Loop&, const Call&)) {
+    return on_loop(loop, [&loop, answer](const Call& call) {
+      return loop.driver().status().current
+                 ? answer(loop, call)
+                 : Page{.status = 503, .body = "waiting for the cluster's nodes and jobs\n"};
+    });
+  };
+  const auto metrics = [&loop](const Call&) {
+    return Page{.content_type = "text/plain; version=0.0.4",
+                .body = metrics_text(loop.core(), loop.driver().status())};
+  };
+  const auto switch_to = [&loop](bool paused) {
+    return on_loop(loop,
+                   [&loop, paused](const Call& call) { return switch_page(loop, call, paused); });
+  };
+  return {{"GET", "/", Access::kReader, when_current(front_page)},
+          {"GET", "/healthz", Access::kAnyone, when_current(health_page)},
+          {"GET", "/metrics", Access::kReader, on_loop(loop, metrics)},
+          {"GET", "/v1/queue", Access::kReader, when_current(queue_page)},
+          {"GET", "/v1/status", Access::kReader,
+           on_loop(loop, [&loop](const Call&) { return status_page(loop); })},
+          {"POST", "/v1/pause", Access::kOperator, switch_to(true)},
+          {"POST", "/v1/resume", Access::kOperator, switch_to(false)}};
+}
+
+}  // namespace wattle

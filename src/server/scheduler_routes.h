@@ -1,0 +1,12 @@
+#pragma once
+
+#include "server/routes.h"
+
+namespace wattle {
+
+constexpr int kMostJobsListed = 500;
+
+// /, /healthz, /metrics, and the queue, status and pause routes. `loop` must outlive them.
+Routes scheduler_routes(Loop& loop);
+
+}  // namespace wattle
