@@ -27,6 +27,23 @@ Option policy_option() {
   return {"--policy", "POLICY", "A policy file, or one of " + join(preset_names())};
 }
 
+Option kubeconfig_option() {
+  return {"--kubeconfig", "FILE",
+          "The API server and credentials (default: as kubectl finds them)"};
+}
+
+Option settings_option() {
+  return {"--set", "KEY=VALUE", "A setting of the source or format; docs/discovery.md lists them",
+          false, true};
+}
+
+Settings read_settings(const Arguments& arguments) {
+  Settings settings;
+  for (const std::string& assignment : arguments.all("--set"))
+    located({"--set"}, "", [&] { settings.assign(assignment); });
+  return settings;
+}
+
 Option layout_option() {
   return {"--layout", "FILE", "The inside of the nodes: nvidia-smi topo -m, NCCL XML or hwloc XML"};
 }

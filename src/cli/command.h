@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "cluster/cluster.h"
+#include "io/settings.h"
 
 namespace wattle {
 
@@ -60,6 +61,9 @@ Option json_option();
 Option output_option();
 Option cluster_option();
 Option policy_option();
+Option kubeconfig_option();
+Option settings_option();
+Settings read_settings(const Arguments& arguments);
 Option layout_option();
 void apply_layout_option(const Arguments& arguments, Cluster& cluster, Warnings& warnings);
 std::shared_ptr<const Cluster> load_cluster(const std::string& path);
@@ -69,8 +73,11 @@ void save_cluster(const std::string& path, const Cluster& cluster);
 void write_cluster(const Arguments& arguments, const Cluster& cluster);
 
 Command calibrate_command();
+Command check_command();
 Command compare_command();
+Command diff_command();
 Command discover_command();
+Command export_command();
 Command generate_cluster_command();
 Command generate_trace_command();
 Command place_command();

@@ -12,6 +12,9 @@ std::vector<Command> commands() {
   return {
       discover_command(),
       show_command(),
+      export_command(),
+      check_command(),
+      diff_command(),
       place_command(),
       calibrate_command(),
       simulate_command(),

@@ -1,3 +1,4 @@
+#include "cli/serve_discovery.h"
 #include "cli/server_access.h"
 #include "clients/kubeconfig.h"
 #include "files/policy_file.h"
@@ -15,9 +16,19 @@ int serve(const Arguments& arguments) {
   Core core(load_policy(arguments.text("--policy", "wattle"), warnings), false);
   warn(warnings);
   if (arguments.has("--cluster")) core.set_wiring(load_cluster(arguments.text("--cluster")));
-  KubeDriver driver(core, read_kubeconfig(arguments.text("--kubeconfig")));
-  Loop loop(core, driver);
+  std::optional<HttpEndpoint> kube;
+  if (arguments.has("--kubeconfig")) kube = read_kubeconfig(arguments.text("--kubeconfig"));
+  const std::unique_ptr<Driver> driver = kube && !arguments.has("--discover-only")
+                                             ? std::make_unique<KubeDriver>(core, *kube)
+                                             : std::make_unique<Driver>(core);
+  Loop loop(core, *driver);
   Routes routes = scheduler_routes(loop);
+  std::optional<DiscoveryServices> discovery;
+  if (arguments.has("--config"))
+    discovery
+        .emplace(arguments,
+                 arguments.has("--state") ? arguments.text("--state") + "/cluster.yaml" : "", kube)
+        .attach(loop, routes);
   if (arguments.has("--outages")) {
     for (const Outage& outage :
          read_outages(read_text_file(arguments.text("--outages")), nullptr)) {
@@ -25,7 +36,8 @@ int serve(const Arguments& arguments) {
     }
   }
   stop_gently_on_signal();
-  const auto server = listen(arguments, {}, std::move(routes));
+  const auto server =
+      listen(arguments, discovery ? discovery->listening() : Listening(), std::move(routes));
   loop.run(stop_requested);
   return kDone;
 }
@@ -37,7 +49,10 @@ Command serve_command() {
       "serve",
       "Schedule the pods that name Wattle on a Kubernetes cluster",
       "wattle serve --kubeconfig ~/.kube/config",
-      {{"--kubeconfig", "FILE", "The API server and credentials", true},
+      {{"--kubeconfig", "FILE", "The API server and credentials"},
+       {"--config", "FILE", "Keep the wiring live, and serve Topograph's API"},
+       {"--discover-only", "", "Do only that, and schedule nothing"},
+       {"--state", "DIR", "Keep the last good wiring here"},
        {"--cluster", "FILE", "Take the wiring from this file, not from node labels"},
        policy_option(),
        {"--outages", "FILE", "Maintenance to plan around: a CSV of event,nodes,start,duration"}},

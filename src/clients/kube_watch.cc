@@ -18,15 +18,6 @@ constexpr auto kWatchLength = 300s;
 
 }  // namespace
 
-std::string describe_failure(const HttpReply& reply) {
-  if (reply.status == 0) return reply.body;
-  try {
-    return fmt::format("HTTP {}: {}", reply.status, parse_json(reply.body)["message"].text());
-  } catch (const ServiceError&) {
-    return fmt::format("HTTP {}: {}", reply.status, quote(reply.body));
-  }
-}
-
 KubeWatch::KubeWatch(HttpClient& http, std::string kind, Listener listener)
     : http_(http), kind_(std::move(kind)), listener_(std::move(listener)) {}
 

@@ -4,13 +4,9 @@
 #include <string>
 #include <unordered_set>
 
-#include "io/http_client.h"
-#include "io/value.h"
+#include "clients/kube_api.h"
 
 namespace wattle {
-
-// What an API server's refusal, or the lack of any reply, says.
-std::string describe_failure(const HttpReply& reply);
 
 // Follows one kind of Kubernetes object: lists it, watches it, and lists again if the watch has
 // fallen too far behind.

@@ -5,8 +5,9 @@
 #include <filesystem>
 
 #include "base/text.h"
+#include "clients/kube_login.h"
 #include "io/base64.h"
-#include "io/value.h"
+#include "io/process.h"
 
 namespace wattle {
 namespace {
@@ -20,24 +21,26 @@ class Kubeconfig {
     const Value& context = named("context", document_["current-context"]);
     const Value& cluster = named("cluster", context["cluster"]);
     const Value& user = named("user", context["user"]);
-    HttpEndpoint result{
-        .url = cluster["server"].text(),
-        .bearer_token = std::string(
-            trim(user["token"].is_null() ? file(user["tokenFile"]) : user["token"].text())),
-        .certificate_authority = pem(cluster, "certificate-authority"),
-        .client_certificate = pem(user, "client-certificate"),
-        .client_key = pem(user, "client-key"),
-        .verify = cluster["insecure-skip-tls-verify"].text() != "true"};
+    HttpEndpoint result{.url = cluster["server"].text(),
+                        .bearer_token = user["token"].text(),
+                        .certificate_authority = pem(cluster, "certificate-authority"),
+                        .client_certificate = pem(user, "client-certificate"),
+                        .client_key = pem(user, "client-key"),
+                        .verify = cluster["insecure-skip-tls-verify"].text() != "true"};
     if (!result.url.starts_with("https://") && !result.url.starts_with("http://")) {
       throw InputError({path_, cluster.line()}, "the cluster has no server URL",
                        "add \"server: https://HOST:PORT\"");
     }
     while (result.url.ends_with('/')) result.url.pop_back();
-    if (result.bearer_token.empty() && result.client_certificate.empty() &&
-        !(user["exec"].is_null() && user["auth-provider"].is_null())) {
+    const std::filesystem::path folder = std::filesystem::absolute(path_).parent_path();
+    if (!user["tokenFile"].is_null()) {
+      log_in_by_file(result, folder / user["tokenFile"].text());
+    } else if (!user["exec"].is_null() && result.bearer_token.empty()) {
+      log_in_by_plugin(result, user["exec"], folder);
+    } else if (!user["auth-provider"].is_null() && result.bearer_token.empty()) {
       throw InputError({path_, user.line()},
-                       "the user logs in through a plugin, which Wattle does not run",
-                       "give it a token (kubectl create token makes one) or a client certificate");
+                       "the user logs in through an auth-provider, which is obsolete",
+                       "use an exec plugin, a token or a client certificate");
     }
     return result;
   }
@@ -70,8 +73,27 @@ class Kubeconfig {
   Value document_;
 };
 
+HttpEndpoint own_service_account(const std::string& host) {
+  const std::string chosen = environment_variable("WATTLE_SERVICE_ACCOUNT");
+  const std::string folder =
+      chosen.empty() ? "/var/run/secrets/kubernetes.io/serviceaccount" : chosen;
+  HttpEndpoint endpoint{
+      .url = fmt::format("https://{}:{}", contains(host, ":") ? "[" + host + "]" : host,
+                         environment_variable("KUBERNETES_SERVICE_PORT")),
+      .certificate_authority = read_text_file(folder + "/ca.crt").text};
+  log_in_by_file(endpoint, folder + "/token");
+  return endpoint;
+}
+
 }  // namespace
 
-HttpEndpoint read_kubeconfig(const std::string& path) { return Kubeconfig(path).endpoint(); }
+HttpEndpoint read_kubeconfig(const std::string& path) {
+  if (!path.empty()) return Kubeconfig(path).endpoint();
+  const std::string listed = environment_variable("KUBECONFIG");
+  if (!listed.empty()) return Kubeconfig(listed.substr(0, listed.find(':'))).endpoint();
+  const std::string host = environment_variable("KUBERNETES_SERVICE_HOST");
+  if (!host.empty()) return own_service_account(host);
+  return Kubeconfig(environment_variable("HOME") + "/.kube/config").endpoint();
+}
 
 }  // namespace wattle

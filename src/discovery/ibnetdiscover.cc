@@ -2,18 +2,17 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
+#include <unordered_map>
 
 #include "base/text.h"
-#include "cluster/cluster_builder.h"
+#include "discovery/cabling.h"
 #include "discovery/ibnetdiscover_dump.h"
-#include "discovery/sources.h"
-#include "discovery/wiring.h"
 
 namespace wattle {
 namespace {
 
-using Device = InfinibandDump::Device;
-using SwitchIndexes = std::map<std::uint64_t, int>;
+using SwitchNames = std::unordered_map<std::uint64_t, std::string>;
 
 bool is_plain_name(std::string_view name) {
   return !name.empty() && name.size() <= 64 && std::ranges::all_of(name, [](char c) {
@@ -29,27 +28,27 @@ std::string switch_name(std::string_view description) {
   return parts.size() == 4 ? fmt::format("{}-{}", parts[0], parts[2]) : std::string(parts[0]);
 }
 
-SwitchIndexes add_switches(const InfinibandDump& dump, Wiring& wiring) {
-  SwitchIndexes indexes;
+SwitchNames name_switches(const InfinibandDump& dump) {
+  SwitchNames names;
   std::map<std::string, int> uses;
   for (const auto& [guid, device] : dump.devices) {
-    if (!device.is_switch) continue;
-    indexes.emplace(guid, count_of(indexes));
-    ++uses[switch_name(device.description)];
+    if (device.is_switch) ++uses[names[guid] = switch_name(device.description)];
   }
-  for (const auto& [guid, index] : indexes) {
-    const Device& device = dump.devices.at(guid);
-    Wiring::Switch entry{switch_name(device.description)};
-    if (!is_plain_name(entry.name) || uses[entry.name] > 1)
-      entry.name = fmt::format("S-{:016x}", guid);
-    std::set<int> neighbours;
-    for (const auto& [port, peer] : device.peers) {
-      if (peer != guid && indexes.contains(peer)) neighbours.insert(indexes.at(peer));
+  for (auto& [guid, name] : names) {
+    if (!is_plain_name(name) || uses[name] > 1) name = fmt::format("S-{:016x}", guid);
+  }
+  return names;
+}
+
+void add_trunks(const InfinibandDump& dump, const SwitchNames& switches,
+                std::vector<Cable>& cables) {
+  for (const auto& [guid, name] : switches) {
+    for (const auto& [port, link] : dump.devices.at(guid).links) {
+      const auto peer = switches.find(link.peer);
+      if (peer != switches.end() && name < peer->second)
+        cables.push_back({.from = name, .to = peer->second, .speed = link.speed});
     }
-    entry.neighbours.assign(neighbours.begin(), neighbours.end());
-    wiring.switches.push_back(std::move(entry));
   }
-  return indexes;
 }
 
 // An adapter keeps its maker's description until its host boots and writes "host mlx5_0" there.
@@ -86,78 +85,42 @@ struct Skipped {
   }
 };
 
-Skipped add_hosts(const InfinibandDump& dump, const SwitchIndexes& switches,
-                  const DiscoveryOptions& options, Wiring& wiring) {
+Skipped add_hosts(const InfinibandDump& dump, const SwitchNames& switches,
+                  const DiscoveryOptions& options, std::vector<Cable>& cables) {
   Skipped skipped;
-  std::map<std::string, std::vector<int>, NaturalOrder> cables;
   std::set<std::pair<std::string_view, int>> ports;
   for (const auto& [guid, device] : dump.devices) {
     if (device.is_switch) continue;
     const auto parts = words(device.description);
     const std::string host(parts.empty() ? "" : parts[0]);
+    const std::string adapter(parts.size() > 1 ? parts[1] : "");
     if (contains(device.description, "Aggregation Node")) {
       ++skipped.aggregation_nodes;
     } else if (is_factory_description(device.description)) {
       ++skipped.unnamed;
     } else if (host == "localhost" || host.starts_with("localhost.")) {
       ++skipped.localhost;
-    } else if (!options.hosts.keeps(host) ||
-               !options.adapters.keeps(std::string(parts.size() > 1 ? parts[1] : ""))) {
+    } else if (!options.hosts.keeps(host) || !options.adapters.keeps(adapter)) {
       ++skipped.filtered;
     } else {
-      for (const auto& [port, peer] : device.peers) {
-        if (switches.contains(peer)) cables[host].push_back(switches.at(peer));
+      for (const auto& [port, link] : device.links) {
+        if (const auto peer = switches.find(link.peer); peer != switches.end())
+          cables.push_back({peer->second, host, adapter, 1, link.speed});
         if (parts.size() > 1 && !ports.emplace(device.description, port).second)
           skipped.same_names.insert(host);
       }
     }
   }
-  for (auto& [name, cabled] : cables) wiring.hosts.push_back({name, std::move(cabled)});
   return skipped;
 }
 
-// "gpu-017" and "gpu-2" both give "gpu-#".
-std::string name_pattern(std::string_view name) {
-  std::string pattern;
-  for (const char c : name) {
-    if (!is_digit(c) || !pattern.ends_with('#')) pattern += is_digit(c) ? '#' : c;
-  }
-  return pattern;
-}
-
-// A management host has at most half the cables of most hosts in its domain, and is named unlike
-// any host that has more. A compute node that lost cables is still named like the others.
-std::vector<bool> find_management_hosts(const Wiring& wiring,
-                                        const std::vector<std::vector<std::string>>& paths) {
-  std::map<std::string_view, std::vector<int>> cables_in_domain;
-  for (std::size_t i = 0; i < paths.size(); ++i) {
-    cables_in_domain[paths[i][0]].push_back(count_of(wiring.hosts[i].switches));
-  }
-  for (auto& [domain, cables] : cables_in_domain) std::ranges::sort(cables);
-
-  std::vector<bool> management(paths.size());
-  std::set<std::string> compute_patterns;
-  for (std::size_t i = 0; i < paths.size(); ++i) {
-    const std::vector<int>& cables = cables_in_domain[paths[i][0]];
-    const int usual = cables[(cables.size() - 1) / 2];
-    management[i] = usual >= 4 && 2 * count_of(wiring.hosts[i].switches) <= usual;
-    if (!management[i]) compute_patterns.insert(name_pattern(wiring.hosts[i].name));
-  }
-  for (std::size_t i = 0; i < paths.size(); ++i) {
-    management[i] = management[i] && !compute_patterns.contains(name_pattern(wiring.hosts[i].name));
-  }
-  return management;
-}
-
-}  // namespace
-
-Cluster discover_ibnetdiscover(std::span<const TextFile> files, const DiscoveryOptions& options,
-                               Warnings& warnings) {
+Cluster read(Files files, const DiscoveryOptions& options, Warnings& warnings) {
   InfinibandDump dump;
   for (const TextFile& file : files) read_infiniband_dump(file, dump, warnings);
-  Wiring wiring;
-  const Skipped skipped = add_hosts(dump, add_switches(dump, wiring), options, wiring);
-  if (wiring.hosts.empty()) {
+  const SwitchNames switches = name_switches(dump);
+  std::vector<Cable> cables;
+  const Skipped skipped = add_hosts(dump, switches, options, cables);
+  if (cables.empty()) {
     throw InputError(
         {files.front().name},
         fmt::format("no named host is cabled to a switch ({} have no host name, and the filters "
@@ -169,25 +132,30 @@ Cluster discover_ibnetdiscover(std::span<const TextFile> files, const DiscoveryO
   }
   skipped.report(warnings);
 
-  const auto paths = fold_wiring(wiring, warnings);
-  const std::vector<bool> management = find_management_hosts(wiring, paths);
-  std::vector<std::string> left_out;
-  ClusterBuilder builder;
-  const NodeTypeId type = builder.add_type(assumed_node_type(options, warnings));
-  for (std::size_t i = 0; i < paths.size(); ++i) {
-    const std::string& name = wiring.hosts[i].name;
-    if (management[i] && options.hosts.only.empty()) {
-      left_out.push_back(name);
-    } else {
-      located({files.front().name}, "", [&] { builder.add_node({name, type, paths[i]}); });
-    }
-  }
-  if (!left_out.empty()) {
-    warnings.push_back(fmt::format(
-        "skipped {}, by their few cables and other names: {}; keep them with --hosts '*'",
-        counted(count_of(left_out), "management host"), some_of(left_out)));
-  }
-  return builder.take();
+  std::vector<std::string> hosts;
+  hosts.reserve(cables.size());
+  for (const Cable& cable : cables) hosts.push_back(cable.to);
+  add_trunks(dump, switches, cables);
+  return cluster_from_cables(std::move(cables), std::move(hosts), options, warnings);
 }
+
+// One run sees one subnet, through one of this host's adapters.
+std::vector<TextFile> ask(const DiscoveryOptions& options, Warnings& /*warnings*/) {
+  std::vector<std::string> command = options.settings.texts("command");
+  if (command.empty()) command = {"ibnetdiscover"};
+  const std::vector<std::string> devices = options.settings.texts("devices");
+  if (devices.empty()) return {{"ibnetdiscover", run_program(command, options.environment)}};
+  std::vector<TextFile> dumps;
+  command.insert(command.end(), {"--Ca", ""});
+  for (const std::string& device : devices) {
+    command.back() = device;
+    dumps.push_back({"ibnetdiscover on " + device, run_program(command, options.environment)});
+  }
+  return dumps;
+}
+
+}  // namespace
+
+Source ibnetdiscover_source() { return {"ibnetdiscover", read, ask, "command devices trim_tiers"}; }
 
 }  // namespace wattle

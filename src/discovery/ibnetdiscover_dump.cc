@@ -6,6 +6,7 @@
 #include <array>
 #include <charconv>
 #include <optional>
+#include <unordered_set>
 
 #include "base/text.h"
 #include "base/units.h"
@@ -65,6 +66,28 @@ End listed_end(std::string_view side, std::string_view description, std::string_
   return {fields[0] == "SW", *guid, parse_integer(fields[2], 0, 255), description};
 }
 
+// From "4xNDR" or "4x NDR", by the nominal rate of a lane. 0 if the text has no such words.
+BytesPerSecond link_speed(std::string_view text) {
+  constexpr auto kLanes = std::to_array<std::pair<std::string_view, double>>({{"NDR", 100},
+                                                                              {"HDR", 50},
+                                                                              {"XDR", 200},
+                                                                              {"EDR", 25},
+                                                                              {"FDR10", 10},
+                                                                              {"FDR", 14},
+                                                                              {"QDR", 10},
+                                                                              {"DDR", 5},
+                                                                              {"SDR", 2.5}});
+  for (std::size_t x = text.find('x', 1); x != kNowhere; x = text.find('x', x + 1)) {
+    const std::string_view rate = trim(text.substr(x + 1));
+    for (const auto& [name, gigabits] : kLanes) {
+      if (!rate.starts_with(name) || !is_digit(text[x - 1])) continue;
+      const int lanes = text.substr(0, x).ends_with("12") ? 12 : text[x - 1] - '0';
+      return lanes * gigabits * 1e9 / 8;
+    }
+  }
+  return 0;
+}
+
 bool is_chatter(std::string_view line) {
   constexpr std::array<std::string_view, 5> kStarts{"#", "DR path", "Non-Chassis", "Chassis",
                                                     "Hostname:"};
@@ -88,7 +111,7 @@ class DumpReader {
     } else if (line.size() > 1 && line[0] == '[' && is_digit(line[1]) && record_) {
       record_->port = port_in_brackets(line);
       const End peer = named_end(line);
-      connect(*record_, peer);
+      connect(*record_, peer, link_speed(line.substr(line.rfind('"'))));
       mentioned_.insert(peer.guid);
     } else if (first == "SW" || first == "CA" || first == "RT") {
       read_port_line(line);
@@ -117,7 +140,7 @@ class DumpReader {
     const auto descriptions = split(names, "' - '");
     if (descriptions.size() != 2) refuse(line);
     connect(listed_end(ends.substr(0, dash), descriptions[0], line),
-            listed_end(ends.substr(dash + 3), descriptions[1], line));
+            listed_end(ends.substr(dash + 3), descriptions[1], line), link_speed(ends));
   }
 
   InfinibandDump::Device& add(const End& end) {
@@ -128,16 +151,16 @@ class DumpReader {
     return device;
   }
 
-  void connect(const End& a, const End& b) {
-    add(a).peers[a.port] = b.guid;
-    add(b).peers[b.port] = a.guid;
+  void connect(const End& a, const End& b, BytesPerSecond speed) {
+    add(a).links[a.port] = {b.guid, speed};
+    add(b).links[b.port] = {a.guid, speed};
     ++cables_;
   }
 
   InfinibandDump& dump_;
   std::optional<End> record_;
-  std::set<std::uint64_t> recorded_;
-  std::set<std::uint64_t> mentioned_;
+  std::unordered_set<std::uint64_t> recorded_;
+  std::unordered_set<std::uint64_t> mentioned_;
   int cables_ = 0;
   bool saw_devices_ = false;
 };

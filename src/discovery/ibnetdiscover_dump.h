@@ -2,19 +2,23 @@
 
 #include <cstdint>
 #include <map>
-#include <set>
 #include <string>
 
+#include "base/units.h"
 #include "io/file.h"
 
 namespace wattle {
 
 // What ibnetdiscover printed, by GUID. In its -p form each port of an adapter has its own.
 struct InfinibandDump {
+  struct Link {
+    std::uint64_t peer = 0;
+    BytesPerSecond speed = 0;
+  };
   struct Device {
     bool is_switch = false;
     std::string description;
-    std::map<int, std::uint64_t> peers;  // by port
+    std::map<int, Link> links;  // by port
   };
   std::map<std::uint64_t, Device> devices;
 };

@@ -1,41 +1,72 @@
 #include "discovery/sources.h"
 
-#include <array>
+#include <algorithm>
 
-#include "cluster/catalogue.h"
+#include "base/text.h"
 #include "discovery/node_survey.h"
+#include "files/cluster_file.h"
 
 namespace wattle {
-
 namespace {
 
+const TextFile& only_file(Files files) {
+  if (files.size() > 1) throw InputError("this source reads one file", "give one");
+  return files.front();
+}
+
 template <NodeSurvey (*survey)(const TextFile&)>
-Cluster discover_one_node(std::span<const TextFile> files, const DiscoveryOptions& options,
-                          Warnings& warnings) {
-  if (files.size() > 1) throw InputError("this source describes one node", "give one file");
-  return surveyed_node(files.empty() ? survey_this_machine() : survey(files.front()),
+Cluster read_one_node(Files files, const DiscoveryOptions& options, Warnings& warnings) {
+  return surveyed_node(files.empty() ? survey_this_machine() : survey(only_file(files)),
                        options.node_type, warnings);
+}
+
+// Its reader looks at this machine when it has no file.
+std::vector<TextFile> ask_hwloc(const DiscoveryOptions& /*options*/, Warnings& /*warnings*/) {
+  return {};
+}
+
+Cluster read_own_file(Files files, const DiscoveryOptions& /*options*/, Warnings& /*warnings*/) {
+  return read_cluster(only_file(files));
 }
 
 }  // namespace
 
 std::span<const Source> sources() {
-  static constexpr auto kSources = std::to_array<Source>({
-      {"ibnetdiscover", discover_ibnetdiscover},
-      {"table", discover_table},
-      {"nvidia-smi-topo", discover_one_node<survey_nvidia_smi>},
-      {"nccl-xml", discover_one_node<survey_nccl_xml>},
-      {"hwloc", discover_one_node<survey_hwloc>, true},
-  });
+  static const std::vector<Source> kSources{
+      ibnetdiscover_source(),
+      lldp_source(),
+      netq_source(),
+      nmx_source(),
+      nvidia_smi_source(),
+      aws_source(),
+      gcp_source(),
+      oci_source(),
+      nebius_source(),
+      nscale_source(),
+      lambda_source(),
+      kubernetes_source(),
+      slurm_source(),
+      topograph_source(),
+      table_source(),
+      {"cluster", read_own_file},
+      {"nvidia-smi-topo", read_one_node<survey_nvidia_smi>},
+      {"nccl-xml", read_one_node<survey_nccl_xml>},
+      {"hwloc", read_one_node<survey_hwloc>, ask_hwloc},
+  };
   return kSources;
 }
 
-NodeType assumed_node_type(const DiscoveryOptions& options, Warnings& warnings) {
-  if (options.node_type) return *options.node_type;
-  NodeType type = builtin_node_type("dgx-h100");
-  warnings.push_back("the input does not say what the nodes are, so they are taken for " +
-                     type.name + "; choose with --node-type");
-  return type;
+std::vector<std::string> source_names() {
+  std::vector<std::string> names;
+  for (const Source& source : sources()) names.emplace_back(source.name);
+  return names;
+}
+
+const Source& find_source(std::string_view name) {
+  const auto source = std::ranges::find(sources(), lower(name), &Source::name);
+  if (source == sources().end())
+    throw InputError("unknown source " + quote(name), suggest(name, source_names()));
+  return *source;
 }
 
 }  // namespace wattle

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -7,6 +8,8 @@
 #include "cluster/cluster.h"
 #include "io/file.h"
 #include "io/pattern.h"
+#include "io/process.h"
+#include "io/settings.h"
 
 namespace wattle {
 
@@ -19,30 +22,53 @@ struct NameFilter {
   }
 };
 
+// One source, and all that it is asked with.
 struct DiscoveryOptions {
+  std::string source;
+  std::vector<std::string> files;  // of saved output; with none, the source is asked live
+  std::vector<std::string> take;   // the kinds of fact to keep in a merge; empty: all
+  Settings settings;
+  Settings credentials;
   std::optional<NodeType> node_type;  // for nodes whose source does not say
   NameFilter hosts;
   NameFilter adapters;
+  std::map<std::string, std::string> instances;  // node names by cloud id. Others are left out
+  Environment environment;                       // for the programs that it runs
+  std::string kubeconfig;
 };
 
-// Throws InputError, also if it finds no node.
-using Discover = Cluster (*)(std::span<const TextFile> files, const DiscoveryOptions& options,
-                             Warnings& warnings);
+using Files = std::span<const TextFile>;
+// Throws InputError.
+using ReadSource = Cluster (*)(Files files, const DiscoveryOptions& options, Warnings& warnings);
+// What a user would have saved. Throws ServiceError, or InputError for a missing setting.
+using AskSource = std::vector<TextFile> (*)(const DiscoveryOptions& options, Warnings& warnings);
 
 struct Source {
   std::string_view name;
-  Discover discover;
-  bool reads_this_machine = false;  // when it is given no file
+  ReadSource read;
+  AskSource ask = nullptr;    // null: it only reads files
+  std::string_view settings;  // their keys, split by spaces
 };
 
 std::span<const Source> sources();
+std::vector<std::string> source_names();
+// Throws InputError.
+const Source& find_source(std::string_view name);
 
-Cluster discover_ibnetdiscover(std::span<const TextFile> files, const DiscoveryOptions& options,
-                               Warnings& warnings);
-Cluster discover_table(std::span<const TextFile> files, const DiscoveryOptions& options,
-                       Warnings& warnings);
-
-// The type that the options give, or else a default and a warning that says so.
-NodeType assumed_node_type(const DiscoveryOptions& options, Warnings& warnings);
+Source aws_source();
+Source gcp_source();
+Source ibnetdiscover_source();
+Source kubernetes_source();
+Source lambda_source();
+Source lldp_source();
+Source nebius_source();
+Source netq_source();
+Source nmx_source();
+Source nscale_source();
+Source nvidia_smi_source();
+Source oci_source();
+Source slurm_source();
+Source table_source();
+Source topograph_source();
 
 }  // namespace wattle

@@ -12,7 +12,7 @@
 #include "cluster/catalogue.h"
 #include "cluster/cluster_builder.h"
 #include "cluster/topology.h"
-#include "discovery/sources.h"
+#include "discovery/node_types.h"
 
 namespace wattle {
 namespace {
@@ -30,6 +30,9 @@ constexpr auto kColumns = std::to_array<std::pair<std::string_view, std::string_
     {"memory_mib", "memory_mib"},
     {"memory_gib", "memory_gib memory_gb"},
     {"rack", "rack"},
+    {"rack_limit", "rack_limit rack_power"},
+    {"row", "row"},
+    {"row_limit", "row_limit row_power"},
     {"nvlink_domain", "nvlink_domain nvlink clique"},
     {"driver", "driver"},
     {"cuda", "cuda"},
@@ -48,10 +51,12 @@ std::string_view fact_of(const std::string& column) {
   return "";
 }
 
+using Feeds = std::map<std::string, PowerDomain, NaturalOrder>;
+
 class NodeTable {
  public:
-  NodeTable(const Table& table, const DiscoveryOptions& options, Warnings& warnings)
-      : table_(table), options_(options), warnings_(warnings) {
+  NodeTable(const Table& table, const DiscoveryOptions& options, Feeds& feeds, Warnings& warnings)
+      : table_(table), options_(options), feeds_(feeds) {
     std::vector<std::string> ignored;
     for (int i = 0; i < count_of(table.columns()); ++i) {
       const std::string& column = table.columns()[i];
@@ -80,6 +85,10 @@ class NodeTable {
                 .rack = cell("rack"),
                 .driver = cell("driver"),
                 .cuda = cell("cuda")};
+      if (columns_.contains("rack_limit") || columns_.contains("row_limit")) {
+        add_feed(node.rack, "rack_limit", cell("row"));
+        add_feed(cell("row"), "row_limit", "");
+      }
       for (std::string& name : expand_hostlist(cell("names"))) {
         if (!options_.hosts.keeps(name)) continue;
         if (node.name.empty()) node.type = builder.add_type(type());
@@ -133,7 +142,7 @@ class NodeTable {
       const bool gpus_left_empty =
           named.empty() && (columns_.contains("gpus") || columns_.contains("gpu"));
       if (!named.empty()) base = builtin_node_type(named);
-      if (!base && !gpus_left_empty) base = assumed();
+      if (!base && !gpus_left_empty) base = assumed_node_type(options_);
     }
     NodeType type = base ? *base : typical_node_type("", gpu_model(model), std::max(gpus, 0));
     if (gpus >= 0) type.gpus = gpus;
@@ -154,36 +163,31 @@ class NodeTable {
     return memory;
   }
 
-  // Rows get the same name exactly when they describe the same hardware.
-  static std::string descriptive_name(const NodeType& type, const std::string& stem) {
-    std::string name = stem.empty() ? "" : stem + "-";
-    name += type.gpus == 0
-                ? "cpu"
-                : fmt::format("{}x{}", type.gpus, type.gpu.name.empty() ? "gpu" : type.gpu.name);
-    if (type.cpus != kUnlimited) name += "-" + format_milli(type.cpus) + "c";
-    if (type.memory != kUnlimited) name += "-" + format_bytes(type.memory);
-    std::ranges::replace(name, ' ', '-');
-    return name;
-  }
-
-  const NodeType& assumed() {
-    if (!assumed_) assumed_ = assumed_node_type(options_, warnings_);
-    return *assumed_;
+  void add_feed(const std::string& name, std::string_view limit_column, const std::string& parent) {
+    PowerDomain domain{.name = name, .parent = parent};
+    read(limit_column, "", domain.limit, parse_watts);
+    if (name.empty() && domain.limit)
+      throw InputError("the row has a power limit for no rack or row", "name it");
+    if (name.empty()) return;
+    PowerDomain& known = feeds_.try_emplace(name, domain).first->second;
+    if (!known.limit) known.limit = domain.limit;
+    if (known.parent.empty()) known.parent = parent;
+    if ((domain.limit && domain.limit != known.limit) ||
+        (!parent.empty() && parent != known.parent))
+      throw InputError("an earlier row gives " + quote(name) + " another limit or row",
+                       "make them agree");
   }
 
   const Table& table_;
   const DiscoveryOptions& options_;
-  Warnings& warnings_;
+  Feeds& feeds_;
   std::map<std::string_view, int> columns_;
   Table::Cells cells_;
-  std::optional<NodeType> assumed_;
 };
 
-}  // namespace
-
-Cluster discover_table(std::span<const TextFile> files, const DiscoveryOptions& options,
-                       Warnings& warnings) {
+Cluster read_tables(Files files, const DiscoveryOptions& options, Warnings& warnings) {
   ClusterBuilder builder;
+  Feeds feeds;
   for (const TextFile& file : files) {
     const auto table =
         Table::find(file, [](const std::string& column) { return !fact_of(column).empty(); });
@@ -191,9 +195,10 @@ Cluster discover_table(std::span<const TextFile> files, const DiscoveryOptions& 
       throw InputError({file.name, 1}, "no header row was found",
                        "start with one such as name,type,leaf,spine,rack");
     }
-    NodeTable(*table, options, warnings).add_to(builder);
+    NodeTable(*table, options, feeds, warnings).add_to(builder);
   }
   Cluster cluster = builder.take();
+  for (const auto& [name, domain] : feeds) cluster.power.push_back(domain);
   if (cluster.nodes.empty())
     throw InputError({files.front().name}, "no node is listed", "add rows, or widen the filters");
   if (const int fabrics = Topology(cluster).fabrics().size(); fabrics > 1) {
@@ -204,5 +209,9 @@ Cluster discover_table(std::span<const TextFile> files, const DiscoveryOptions& 
   }
   return cluster;
 }
+
+}  // namespace
+
+Source table_source() { return {"table", read_tables}; }
 
 }  // namespace wattle

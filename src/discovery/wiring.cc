@@ -15,19 +15,14 @@
 namespace wattle {
 namespace {
 
-std::vector<int> distinct(std::vector<int> items) {
-  std::ranges::sort(items);
-  items.erase(std::unique(items.begin(), items.end()), items.end());
-  return items;
-}
-
 class Folder {
  public:
   Folder(const Wiring& wiring, Warnings& warnings)
       : wiring_(wiring),
         warnings_(warnings),
-        used_(wiring.switches.size()),
-        paths_(wiring.hosts.size()) {
+        folding_{std::vector<std::vector<std::string>>(wiring.hosts.size()),
+                 std::vector(wiring.switches.size(), -1),
+                 std::vector<std::string>(wiring.switches.size())} {
     DisjointSets subnets(count_of(wiring.switches));
     for (int at = 0; at < count_of(wiring.switches); ++at) {
       for (const int other : wiring.switches[at].neighbours) subnets.unite(at, other);
@@ -35,11 +30,11 @@ class Folder {
     for (int at = 0; at < count_of(wiring.switches); ++at) subnet_of_.push_back(subnets.find(at));
   }
 
-  std::vector<std::vector<std::string>> fold() {
+  Folding fold() {
     fold_leaves();
-    for (int tier = 1; tier < limits::kTiers - 1 && fold_tier();) ++tier;
+    for (int tier = 1; tier < limits::kTiers - 1 && fold_tier(tier);) ++tier;
     join_tops();
-    return std::move(paths_);
+    return std::move(folding_);
   }
 
  private:
@@ -57,7 +52,15 @@ class Folder {
   }
 
   void extend_paths(const Top& top, const std::string& name) {
-    for (const int host : top.hosts) paths_[host].push_back(name);
+    for (const int host : top.hosts) folding_.paths[host].push_back(name);
+  }
+
+  void add_domain(const Top& top, int tier, const std::string& name) {
+    extend_paths(top, name);
+    for (const int at : top.switches) {
+      folding_.tiers[at] = tier;
+      folding_.domains[at] = name;
+    }
   }
 
   // A switch with hosts is a spine if it links several switches that have more.
@@ -89,9 +92,8 @@ class Folder {
       const bool on_spine = spine[switches.front()];
       Top top{.hosts = hosts, .fabric = subnet_of_[switches.front()]};
       (on_spine ? top.parents : top.switches) = switches;
-      extend_paths(top, name_of(switches) + (on_spine ? "-hosts" : ""));
+      add_domain(top, 0, name_of(switches) + (on_spine ? "-hosts" : ""));
       for (const int at : top.switches) {
-        used_[at] = true;
         // Rails may be subnets of their own.
         fabrics.unite(top.fabric, subnet_of_[at]);
       }
@@ -131,7 +133,7 @@ class Folder {
   }
 
   // Groups the tops by the unused switches above them. False if there are none left.
-  bool fold_tier() {
+  bool fold_tier(int tier) {
     std::map<int, int> tops_in_fabric;
     for (const Top& top : tops_) ++tops_in_fabric[top.fabric];
     std::vector<std::vector<int>> above;
@@ -141,7 +143,9 @@ class Folder {
         const auto& neighbours = wiring_.switches[at].neighbours;
         cabled.insert(cabled.end(), neighbours.begin(), neighbours.end());
       }
-      std::erase_if(cabled, [&](int at) { return used_[at] || tops_in_fabric[top.fabric] == 1; });
+      std::erase_if(cabled, [&](int at) {
+        return folding_.tiers[at] >= 0 || tops_in_fabric[top.fabric] == 1;
+      });
       above.push_back(distinct(std::move(cabled)));
     }
     // Hosts on a spine join whichever group that spine falls in, and have no say in it.
@@ -170,8 +174,7 @@ class Folder {
         parent.hosts.insert(parent.hosts.end(), tops_[member].hosts.begin(),
                             tops_[member].hosts.end());
       }
-      for (const int at : switches) used_[at] = true;
-      extend_paths(parent, name_of(switches));
+      add_domain(parent, tier, name_of(switches));
       next.push_back(std::move(parent));
     }
     tops_ = std::move(next);
@@ -197,15 +200,21 @@ class Folder {
 
   const Wiring& wiring_;
   Warnings& warnings_;
+  Folding folding_;
   std::vector<int> subnet_of_;
-  std::vector<bool> used_;
+
   std::vector<Top> tops_;
-  std::vector<std::vector<std::string>> paths_;
 };
 
 }  // namespace
 
-std::vector<std::vector<std::string>> fold_wiring(const Wiring& wiring, Warnings& warnings) {
+std::vector<int> distinct(std::vector<int> items) {
+  std::ranges::sort(items);
+  items.erase(std::unique(items.begin(), items.end()), items.end());
+  return items;
+}
+
+Folding fold_wiring(const Wiring& wiring, Warnings& warnings) {
   return Folder(wiring, warnings).fold();
 }
 

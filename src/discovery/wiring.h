@@ -21,9 +21,19 @@ struct Wiring {
   std::vector<Host> hosts;
 };
 
-// The fabric path of each host, nearest domain first. Rails and parallel spines become one domain,
+struct Folding {
+  std::vector<std::vector<std::string>> paths;  // of each host, nearest domain first
+  // Of each switch: its tier and domain, or -1 and no name if it is in none.
+  std::vector<int> tiers;
+  std::vector<std::string> domains;
+};
+
+// Sorted, each once.
+std::vector<int> distinct(std::vector<int> items);
+
+// Rails and parallel spines become one domain,
 // named after its first switch. Every choice is by majority, so no single cable or host can split
 // or join domains. docs/discovery.md gives the rules.
-std::vector<std::vector<std::string>> fold_wiring(const Wiring& wiring, Warnings& warnings);
+Folding fold_wiring(const Wiring& wiring, Warnings& warnings);
 
 }  // namespace wattle

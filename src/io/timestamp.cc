@@ -119,4 +119,8 @@ Time parse_timestamp(std::string_view text, DateOrder order) {
   return date::sys_days(day).time_since_epoch() + *clock;
 }
 
+std::string format_timestamp(Time since_1970) {
+  return date::format("%FT%TZ", date::sys_time<std::chrono::microseconds>(since_1970));
+}
+
 }  // namespace wattle

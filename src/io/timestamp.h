@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "base/units.h"
@@ -20,5 +21,8 @@ bool looks_like_date(std::string_view text);
 // Time since 1970, from a date in ISO, numeric or English form with an optional time and zone.
 // UTC if it has no zone. Throws InputError, also if it needs the order and that is unknown.
 Time parse_timestamp(std::string_view text, DateOrder order = DateOrder::kUnknown);
+
+// In UTC, with the six decimals that Kubernetes wants: 2026-01-31T09:05:00.000000Z.
+std::string format_timestamp(Time since_1970);
 
 }  // namespace wattle

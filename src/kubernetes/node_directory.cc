@@ -4,7 +4,7 @@
 
 #include "base/limits.h"
 #include "cluster/catalogue.h"
-#include "kubernetes/wiring_labels.h"
+#include "discovery/node_labels.h"
 
 namespace wattle {
 namespace {
@@ -15,9 +15,11 @@ bool is_gpu(const std::string& resource) {
 
 }  // namespace
 
-NodeDirectory::NodeDirectory(std::shared_ptr<const Cluster> described)
-    : described_(std::move(described)) {
-  if (described_) described_ids_ = described_->nodes_by_name();
+void NodeDirectory::describe(const std::shared_ptr<const Cluster>& described) {
+  if (described == described_) return;
+  described_ = described;
+  described_ids_ = NameIndex(*described_);
+  changed_ = true;
 }
 
 NodeId NodeDirectory::id_of(const std::string& name) {
@@ -99,7 +101,7 @@ NodeType NodeDirectory::type_of(Entry& entry, const Node* described) {
   entry.gpus = entry.holds > 0 ? std::max(entry.gpus, gpus) : gpus;
   NodeType type = described != nullptr
                       ? described_->types[described->type]
-                      : typical_node_type("", gpu_from_labels(entry.node), entry.gpus);
+                      : typical_node_type("", gpu_from_labels(entry.node.labels), entry.gpus);
   if (type.gpus != entry.gpus) type.layout.clear();
   type.gpus = entry.gpus;
   type.cpus = offered.cpus;
@@ -109,19 +111,21 @@ NodeType NodeDirectory::type_of(Entry& entry, const Node* described) {
 }
 
 Cluster NodeDirectory::build_cluster() {
-  std::vector<const KubeNode*> nodes;
-  for (const Entry& entry : entries_) nodes.push_back(&entry.node);
-  std::vector<Node> wired = wiring_from_labels(nodes);
+  std::vector<LabelledNode> nodes;
+  for (const Entry& entry : entries_) nodes.push_back({entry.node.name, &entry.node.labels});
+  Warnings unused;
+  std::vector<Node> wired = wiring_from_labels(nodes, {}, unused);
   Cluster cluster = described_ ? *described_ : Cluster();
+  cluster.cables = {};
   cluster.nodes = {};
   cluster.types = {};
   std::map<std::pair<Bytes, MilliCpus>, std::vector<NodeTypeId>> types_by_size;
   for (const NodeId id : entries_.ids()) {
     Node& node = wired[id.value];
-    const auto listed = described_ids_.find(node.name);
-    const Node* described =
-        listed == described_ids_.end() ? nullptr : &described_->nodes[listed->second];
-    if (described_) node = described != nullptr ? *described : Node{.name = node.name};
+    const std::optional<NodeId> listed = described_ids_.find(node.name);
+    const Node* described = listed ? &described_->nodes[*listed] : nullptr;
+    if (described_) node = described != nullptr ? *described : Node();
+    node.name = entries_[id].node.name;
 
     const NodeType type = type_of(entries_[id], described);
     std::vector<NodeTypeId>& alike = types_by_size[{type.memory, type.cpus}];

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "cluster/name_index.h"
 #include "kubernetes/objects.h"
 #include "scheduler/events.h"
 
@@ -17,8 +18,8 @@ namespace wattle {
 class NodeDirectory {
  public:
   // `described` gives the wiring and hardware figures of the nodes that it names, in place of their
-  // labels. It may be null.
-  explicit NodeDirectory(std::shared_ptr<const Cluster> described);
+  // labels. It may be null until there is one.
+  void describe(const std::shared_ptr<const Cluster>& described);
 
   void update(const std::string& uid, KubeNode node);
   void remove(const std::string& uid);
@@ -52,7 +53,7 @@ class NodeDirectory {
   Cluster build_cluster();
 
   std::shared_ptr<const Cluster> described_;
-  std::map<std::string, NodeId> described_ids_;
+  NameIndex described_ids_;
   std::shared_ptr<const Cluster> cluster_ = std::make_shared<const Cluster>();
   IdVector<NodeId, Entry> entries_;
   std::map<std::string, NodeId> ids_;

@@ -7,11 +7,10 @@
 #include <vector>
 
 #include "base/units.h"
-#include "kubernetes/quantity.h"
+#include "clients/kube_quantity.h"
+#include "discovery/node_labels.h"
 
 namespace wattle {
-
-using Labels = std::map<std::string, std::string, std::less<>>;
 
 struct Taint {
   std::string key, value, effect;

@@ -25,7 +25,7 @@ constexpr auto kBetweenRounds = 2s;
 KubeDriver::KubeDriver(Core& core, HttpEndpoint server)
     : Driver(core),
       http_(std::move(server)),
-      nodes_(core.wiring()),
+
       node_watch_(http_, "nodes",
                   {[this](const Value& node) {
                      nodes_.update(node["metadata"]["uid"].text(), read_node(node));
@@ -40,6 +40,7 @@ KubeDriver::KubeDriver(Core& core, HttpEndpoint server)
 void KubeDriver::turn() {
   node_watch_.tick();
   pod_watch_.tick();
+  nodes_.describe(core_.wiring());
   core_.set_in_charge(status().current);
   if (core_.is_in_charge()) {
     decide();

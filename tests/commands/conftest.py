@@ -1,9 +1,13 @@
 import json
 import os
 import pathlib
+import shutil
 import subprocess
 
 import pytest
+from kube_lab import KubeLab, find_programs
+from server import Server
+from slurm_lab import SEARCH_PATH, SlurmLab
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 PROGRAM = os.environ.get("WATTLE", str(ROOT / "build" / "release" / "wattle"))
@@ -17,16 +21,16 @@ class Wattle:
     def __init__(self, folder):
         self.folder = folder
 
-    def __call__(self, *arguments, status=0):
+    def __call__(self, *arguments, status=0, env=None):
         command = [PROGRAM, *map(str, arguments)]
         result = subprocess.run(
-            command, cwd=self.folder, capture_output=True, text=True, timeout=600
+            command, cwd=self.folder, capture_output=True, text=True, timeout=600, env={**os.environ, **(env or {})}
         )
         assert result.returncode == status, result.stderr + result.stdout[:2000]
         return result
 
-    def json(self, *arguments, status=0):
-        return json.loads(self(*arguments, "--json", status=status).stdout)
+    def json(self, *arguments, status=0, env=None):
+        return json.loads(self(*arguments, "--json", status=status, env=env).stdout)
 
     def error(self, *arguments):
         result = self(*arguments, status=2)
@@ -58,3 +62,62 @@ def shared():
     if not (folder / "data").is_dir():
         pytest.skip("the public data is not in ../shared/data")
     return folder
+
+
+def require(found, what):
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"NOT TESTED without {what}")
+    return found
+
+
+@pytest.fixture(scope="module")
+def control_plane(tmp_path_factory):
+    path = require(find_programs(), "Kubernetes' servers and etcd on PATH, or micromamba")
+    lab = KubeLab(tmp_path_factory.mktemp("kube"), path)
+    try:
+        lab.start_etcd()
+        lab.start_api_server()
+        lab.install_account(ROOT / "deploy/rbac.json")
+        yield lab
+    finally:
+        lab.stop()
+
+
+@pytest.fixture
+def lab(control_plane):
+    control_plane.clear()
+    return control_plane
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """Makes servers, and stops them after the test."""
+    servers = []
+
+    def make(kind=Server):
+        servers.append(kind(PROGRAM, tmp_path))
+        return servers[-1]
+
+    yield make
+    for server in servers:
+        print(server.log_path.exists() and server.log())
+        server.stop()
+
+
+@pytest.fixture
+def server(lab, serve):
+    """One for the lab's API server."""
+
+    class KubeServer(Server):
+        def start(self, *options, kubeconfig="wattle", **more):
+            return super().start("--kubeconfig", lab.folder / kubeconfig, *options, **more)
+
+    return serve(KubeServer)
+
+
+@pytest.fixture
+def slurm(tmp_path_factory):
+    require(shutil.which("slurmctld", path=SEARCH_PATH), "slurmctld")
+    lab = SlurmLab(tmp_path_factory.mktemp("slurm"))
+    yield lab
+    lab.stop()

@@ -11,22 +11,22 @@ import ssl
 import subprocess
 import time
 
-PROGRAMS = ["etcd", "kube-apiserver", "kube-scheduler"]
+PROGRAMS = ["etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager"]
+ACCOUNTS = "/api/v1/namespaces/kube-system/serviceaccounts"
 PODS = "/api/v1/namespaces/default/pods"
 
 
-def find_programs():
+def find_programs(programs=PROGRAMS, packages=("kubernetes-server", "etcd"), folder="kube"):
     """The search path that has them: PATH, or a conda-forge environment. None if neither does."""
     cache = pathlib.Path(os.environ.get("XDG_CACHE_HOME", pathlib.Path.home() / ".cache"))
-    prefix = cache / "wattle" / "kube"
+    prefix = cache / "wattle" / folder
     path = f"{os.environ['PATH']}:{prefix / 'bin'}"
 
     def complete():
-        return all(shutil.which(program, path=path) for program in PROGRAMS)
+        return all(shutil.which(program, path=path) for program in programs)
 
     if not complete() and shutil.which("micromamba"):
-        packages = ["-c", "conda-forge", "kubernetes-server", "etcd"]
-        subprocess.run(["micromamba", "create", "-y", "-q", "-p", prefix, *packages])
+        subprocess.run(["micromamba", "create", "-y", "-q", "-p", prefix, "-c", "conda-forge", *packages])
     return path if complete() else None
 
 
@@ -122,8 +122,54 @@ class KubeLab:
             lambda: self.answers("/readyz") and self.answers("/api/v1/namespaces/default"), 120
         )
 
-    def start_kube_scheduler(self):
-        self.start("kube-scheduler", "--kubeconfig kubeconfig --secure-port 0 --leader-elect=false")
+    def start_kube_scheduler(self, options="--kubeconfig kubeconfig"):
+        self.start("kube-scheduler", f"{options} --secure-port 0 --leader-elect=false")
+
+    def start_controllers(self, names):
+        options = f"--kubeconfig kubeconfig --secure-port 0 --controllers {names}"
+        self.start("kube-controller-manager", options + " --leader-elect=false")
+
+    def create(self, item):
+        kind, version = item["kind"].lower(), item["apiVersion"]
+        plural = kind[:-1] + "ies" if kind[-1] == "y" else kind + ("es" if kind[-1] == "s" else "s")
+        space = item["metadata"].get("namespace")
+        group = "/api/v1" if version == "v1" else f"/apis/{version}"
+        return self.call("POST", f"{group}{f'/namespaces/{space}' if space else ''}/{plural}", item)
+
+    def install_account(self, manifest):
+        """Writes the kubeconfig "wattle", which has the shipped permissions and no more."""
+        for item in json.loads(manifest.read_text())["items"]:
+            self.create(item)
+        self.write_kubeconfig("wattle", {"token": self.account_token()})
+
+    def account_token(self):
+        wish = {"spec": {"expirationSeconds": 7200}}
+        return self.call("POST", ACCOUNTS + "/wattle/token", wish)["status"]["token"]
+
+    def add_crd(self, group, version, kind, plural, scope="Namespaced"):
+        """One that takes any fields. Returns the path of its objects."""
+        schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+        served = {"served": True, "storage": True, "schema": {"openAPIV3Schema": schema}}
+        spec = {"group": group, "scope": scope, "names": {"kind": kind, "plural": plural}}
+        metadata = {"name": f"{plural}.{group}", "annotations": {"api-approved.kubernetes.io": "unapproved"}}
+        crd = {"metadata": metadata, "spec": {**spec, "versions": [{"name": version, **served}]}}
+        self.request("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", crd)
+        space = "/namespaces/default" if scope == "Namespaced" else ""
+        path = f"/apis/{group}/{version}{space}/{plural}"
+        wait_for(lambda: self.answers(path))
+        self.call("DELETE", path)
+        return path
+
+    def labels(self, node):
+        return self.call("GET", f"/api/v1/nodes/{node}")["metadata"].get("labels", {})
+
+    def pod(self, name):
+        return self.call("GET", f"{PODS}/{name}")
+
+    def set_running(self, *names):
+        status = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+        for name in names:
+            self.call("PATCH", f"{PODS}/{name}/status", {"status": status})
 
     def answers(self, path):
         try:
@@ -163,7 +209,7 @@ class KubeLab:
         conditions = [{"type": "Ready", "status": str(ready)}]
         self.call("PATCH", f"/api/v1/nodes/{name}/status", {"status": {"conditions": conditions}})
 
-    def add_pod(self, name, gpus=8, notes=None, labels=None, **spec):
+    def add_pod(self, name, gpus=8, notes=None, labels=None, metadata=None, **spec):
         container = {
             "name": "main",
             "image": "none",
@@ -171,7 +217,7 @@ class KubeLab:
         }
         annotations = {f"wattle.dev/{key}": str(value) for key, value in (notes or {}).items()}
         pod = {
-            "metadata": {"name": name, "annotations": annotations, "labels": labels},
+            "metadata": {"name": name, "annotations": annotations, "labels": labels, **(metadata or {})},
             "spec": {"schedulerName": "wattle", "containers": [container], **spec},
         }
         self.call("POST", PODS, pod)
@@ -189,6 +235,7 @@ class KubeLab:
     def clear(self):
         self.call("DELETE", PODS + "?gracePeriodSeconds=0")
         self.call("DELETE", "/api/v1/nodes")
+        self.request("DELETE", "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/wattle")
 
     def bound(self, prefix=""):
         """The node of each bound pod whose name starts so."""
@@ -212,3 +259,17 @@ class KubeLab:
     def wait_refused(self, name, words):
         wait_for(lambda: words in self.reason(name) or self.bound().get(name))
         assert words in self.reason(name)
+
+
+def add_leaves(lab, leaves, size, spine=lambda leaf: "spine"):
+    for leaf in range(leaves):
+        labels = {
+            "fabric.topograph.run/tier-0": f"r{leaf}",
+            "fabric.topograph.run/tier-1": spine(leaf),
+        }
+        for n in range(size):
+            lab.add_node(f"r{leaf}-n{n}", labels)
+
+
+def leaves_of(bound):
+    return {node.split("-")[0] for node in bound.values()}

@@ -1,4 +1,4 @@
-#include "kubernetes/quantity.h"
+#include "clients/kube_quantity.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "io/process.h"
+
+namespace wattle {
+
+// One node, job or partition as scontrol prints it.
+class SlurmRecord {
+ public:
+  void add_line(std::string_view line);
+  // Empty if it is absent, "(null)" or "N/A".
+  [[nodiscard]] const std::string& operator[](std::string_view key) const;
+
+ private:
+  std::map<std::string, std::string, std::less<>> fields_;
+};
+
+// Those that start with `first_key`, such as "NodeName", on one line each or on several.
+std::vector<SlurmRecord> read_slurm_records(std::string_view text, std::string_view first_key);
+
+struct SlurmGpus {
+  int count = 0;
+  std::string model;
+};
+// From "gpu:h100:8(S:0-1),nvme:1", "gres:gpu:8" or "cpu=4,gres/gpu=8".
+SlurmGpus read_slurm_gpus(std::string_view resources);
+
+// A host list that every version of Slurm reads, in natural order.
+std::string slurm_hostlist(std::vector<std::string> names);
+
+// Slurm's own commands, which bring its configuration and authentication. Each throws ServiceError.
+class Slurm {
+ public:
+  explicit Slurm(Environment environment = {});
+
+  // Returns what it prints.
+  std::string run(const std::vector<std::string>& words) const;  // NOLINT(modernize-use-nodiscard)
+  [[nodiscard]] std::string nodes_text() const;
+  [[nodiscard]] std::vector<SlurmRecord> nodes() const;
+  // The settings that slurmctld runs with, by name.
+  [[nodiscard]] std::map<std::string, std::string> config() const;
+
+ private:
+  Environment environment_;
+};
+
+}  // namespace wattle
