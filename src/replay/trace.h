@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "workload/job.h"
@@ -9,7 +10,8 @@ namespace wattle {
 struct TraceJob {
   Job job;
   Time submit{};
-  Duration duration{};  // at speed 1. Only the replay knows it
+  Duration duration{};                    // at speed 1. Only the replay knows it
+  std::optional<Duration> recorded_wait;  // how long it really waited, if the trace says
 };
 
 // In order of arrival, with the first at time 0.

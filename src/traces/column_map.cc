@@ -7,7 +7,8 @@
 namespace wattle {
 
 bool is_trace_field(const std::string& name) {
-  return name == "id" || name == "submit" || name == "duration" || find_job_field(name) != nullptr;
+  return name == "id" || name == "submit" || name == "start" || name == "duration" ||
+         find_job_field(name) != nullptr;
 }
 
 ColumnMap parse_column_map(std::string_view text) {
@@ -20,7 +21,7 @@ ColumnMap parse_column_map(std::string_view text) {
     }
     const std::string field = key_form(sides[0]);
     if (!is_trace_field(field)) {
-      std::vector<std::string> names{"id", "submit", "duration"};
+      std::vector<std::string> names{"id", "submit", "start", "duration"};
       for (const JobField& known : job_fields()) names.emplace_back(known.name);
       throw InputError("unknown trace field " + quote(field),
                        "put Wattle's name on the left of the =, and " + suggest(field, names));

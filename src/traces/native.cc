@@ -31,6 +31,7 @@ Trace read_native(const TextFile& file, const ColumnMap& columns, Warnings& warn
                         submit < std::chrono::seconds(60'000);
     builder.add(reader.draft(cells, builder.size() + 1), submit, reader.duration(cells),
                 where.line);
+    if (reader.has_start(cells)) builder.record_start([&] { return reader.start(cells); });
   });
   if (like_serial_dates && builder.size() > 1) {
     warnings.push_back(file.name +
@@ -42,7 +43,7 @@ Trace read_native(const TextFile& file, const ColumnMap& columns, Warnings& warn
     warnings.push_back(file.name + ": ignored the columns " + some_of(unused) +
                        "; --columns maps them");
   }
-  return builder.finish();
+  return builder.finish(warnings);
 }
 
 }  // namespace wattle

@@ -47,6 +47,7 @@ std::optional<Trace> read_openb(const TextFile& file, const ColumnMap& columns,
     if (duration < Duration::zero())
       throw InputError("the pod is deleted before it starts", "correct its times");
     builder.add(std::move(draft), seconds(created), duration, where.line);
+    if (ran) builder.record_start([&] { return seconds(scheduled); });
   });
   if (!has_times)
     warnings.push_back(file.name +
@@ -56,7 +57,7 @@ std::optional<Trace> read_openb(const TextFile& file, const ColumnMap& columns,
         fmt::format("{}: {} never ran, and each is replayed for as long as it existed", file.name,
                     counted(never_ran, "pod")));
   }
-  return builder.finish();
+  return builder.finish(warnings);
 }
 
 }  // namespace wattle

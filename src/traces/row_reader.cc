@@ -105,8 +105,21 @@ DateOrder RowReader::date_order(const Source& source) {
   return *date_order_;
 }
 
-Time RowReader::submit(Table::Cells cells) {
-  const Source& source = *find("submit");
+Time RowReader::submit(Table::Cells cells) { return moment(*find("submit"), cells); }
+
+bool RowReader::has_start(Table::Cells cells) const {
+  const Source* source = find("start");
+  return source != nullptr && !is_blank(cells[source->column]);
+}
+
+// A start is written as the submission is, unless it has a unit of its own.
+Time RowReader::start(Table::Cells cells) {
+  Source source = *find("start");
+  if (source.unit.empty()) source.unit = find("submit")->unit;
+  return moment(source, cells);
+}
+
+Time RowReader::moment(const Source& source, Table::Cells cells) {
   return parse(source, cells, [&](std::string_view text) {
     const bool is_date = looks_like_date(text);
     const Time time = is_date ? parse_timestamp(text, date_order(source)) : parse_duration(text);
@@ -117,7 +130,7 @@ Time RowReader::submit(Table::Cells cells) {
       throw InputError("the column mixes dates with seconds, as at " + quote(text),
                        "use one or the other");
     }
-    submit_has_dates_ = absolute;
+    if (source.field == "submit") submit_has_dates_ = absolute;
     return time;
   });
 }

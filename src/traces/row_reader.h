@@ -25,6 +25,8 @@ class RowReader {
   // Without an id column, the job's name is `number`.
   [[nodiscard]] JobDraft draft(Table::Cells cells, int number) const;
   Time submit(Table::Cells cells);
+  [[nodiscard]] bool has_start(Table::Cells cells) const;
+  Time start(Table::Cells cells);
   [[nodiscard]] Duration duration(Table::Cells cells) const;
 
  private:
@@ -37,6 +39,7 @@ class RowReader {
   [[nodiscard]] const Source* find(std::string_view field) const;
   template <class Parse>
   auto parse(const Source& source, Table::Cells cells, Parse parse_text) const;
+  Time moment(const Source& source, Table::Cells cells);
   DateOrder date_order(const Source& source);
 
   const Table& table_;

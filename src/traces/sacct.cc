@@ -95,7 +95,7 @@ class SacctReader {
     report(running_, "job", "", " had not ended, and each is replayed for its time so far");
     report(uneven_, "job", "",
            " had GPUs uneven over their nodes, and each is replayed on the fewest nodes");
-    return builder_.finish();
+    return builder_.finish(warnings);
   }
 
  private:
@@ -142,6 +142,7 @@ class SacctReader {
       const Time submit = located(where, "Submit", [&] { return slurm_time(cell("submit")); });
       builder_.add(std::move(draft), submit, located(where, "Elapsed", [&] { return elapsed(); }),
                    where.line);
+      if (is_given(cell("start"))) builder_.record_start([&] { return slurm_time(cell("start")); });
     }
   }
 

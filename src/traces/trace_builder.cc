@@ -20,6 +20,18 @@ void TraceBuilder::add(JobDraft draft, Time submit, Duration duration, int line)
   lines_.push_back(line);
 }
 
+void TraceBuilder::record_start(const std::function<Time()>& read) {
+  TraceJob& job = trace_.back();
+  try {
+    const Duration wait = read() - job.submit;
+    if (wait < Duration::zero()) throw InputError("it is before the submission", "correct it");
+    job.recorded_wait = wait;
+  } catch (const InputError& error) {
+    if (bad_starts_++ == 0)
+      first_bad_start_ = fmt::format("line {}: {}", lines_.back(), error.what());
+  }
+}
+
 void TraceBuilder::check_ids() const {
   std::unordered_map<std::string_view, int> lines;
   lines.reserve(trace_.size());
@@ -32,9 +44,13 @@ void TraceBuilder::check_ids() const {
   }
 }
 
-Trace TraceBuilder::finish() {
+Trace TraceBuilder::finish(Warnings& warnings) {
   if (trace_.empty()) throw InputError({file_.name}, "the trace has no jobs", "add a row for each");
   check_ids();
+  if (bad_starts_ > 0) {
+    warnings.push_back(fmt::format("{}: ignored the recorded start of {}, the first on {}",
+                                   file_.name, counted(bad_starts_, "job"), first_bad_start_));
+  }
   put_in_arrival_order(trace_);
   return std::move(trace_);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -17,9 +18,12 @@ class TraceBuilder {
 
   // Throws InputError without a place.
   void add(JobDraft draft, Time submit, Duration duration, int line);
+  // Records when the job added last really started. `read` gives that time, or throws InputError.
+  // No replay needs it, so a time that is unreadable or before the submission is only counted.
+  void record_start(const std::function<Time()>& read);
   [[nodiscard]] int size() const { return count_of(trace_); }
   // Throws InputError if there are no jobs, or two with one id.
-  Trace finish();
+  Trace finish(Warnings& warnings);
 
  private:
   void check_ids() const;
@@ -28,6 +32,8 @@ class TraceBuilder {
   Trace trace_;
   std::vector<int> lines_;
   DemandPool demands_;
+  int bad_starts_ = 0;
+  std::string first_bad_start_;
 };
 
 }  // namespace wattle

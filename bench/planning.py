@@ -1,0 +1,72 @@
+#!/usr/bin/python3
+"""Measures the tables of docs/planning.md and rewrites them, or only those named."""
+import re
+import sys
+import time
+from typing import Any
+
+from harness import DATA, ROOT, duration, table, wattle, wattle_json
+
+PHILLY = f"--trace={DATA / 'traces' / 'philly' / 'philly.csv'}"
+
+
+def timed(*arguments: object) -> tuple[Any, float]:
+    start = time.monotonic()
+    return wattle_json(*arguments), time.monotonic() - start
+
+
+def cluster(nodes: int, node_type: str = "dgx-h100") -> str:
+    wattle("generate", "cluster", "--nodes", nodes, "--node-type", node_type, "-o", "plan.yaml")
+    return "--cluster=plan.yaml"
+
+
+def philly_capacity() -> str:
+    rows = []
+    for target, seconds in ("1h", 3600), ("10m", 600):
+        plan, took = timed("plan", "capacity", cluster(67), PHILLY, "--p95-wait", target)
+        replays = [timed("simulate", cluster(plan["nodes"] - less), PHILLY) for less in (0, 1)]
+        enough, fewer = (replay["wait_s"]["p95"] for replay, _ in replays)
+        if not enough <= seconds < fewer:
+            raise RuntimeError(f"{plan['nodes']} nodes is not the size for {target}")
+        interval = plan["interval"]
+        rows.append(
+            [
+                target,
+                plan["nodes"],
+                duration(enough),
+                duration(fewer),
+                f"{interval['low']} to {interval['high']}",
+                f"{took:.0f} s",
+                f"{took / replays[0][1]:.0f}×",
+            ]
+        )
+    header = ["target P95 wait", "nodes", "P95 wait", "with a node less", "80% interval", "time"]
+    return table([*header, "against one replay"], rows)
+
+
+def policy_or_gpus() -> str:
+    rows = []
+    for seed in range(1, 9):
+        recipe = ["--gpus=120", "--mix=research", "--load=88%", f"--seed={seed}"]
+        wattle("generate", "trace", *recipe, "-o", "plan.csv")
+        files = [cluster(15, "dgx-a100"), "--trace=plan.csv"]
+        plan = wattle_json("plan", "tune", *files, "--policy=fifo", "--more-gpus=40")
+        cases = [plan["held_out"][case] for case in ("today", "tuned", "more_gpus")]
+        times = [
+            duration(case[jobs]["jct_s"]["p95"]) for jobs in ("short", "long") for case in cases
+        ]
+        change = cases[1]["throughput_gpus"] / cases[0]["throughput_gpus"] - 1
+        rows.append([seed, *times, f"{change:+.1%}", "change" if plan["changes"] else "keep"])
+    sides = ["short: fifo", "tuned", "40 more GPUs", "long: fifo", "tuned", "40 more GPUs"]
+    return table(["seed", *sides, "tuned throughput", "advice"], rows)
+
+
+if __name__ == "__main__":
+    page = ROOT / "docs" / "planning.md"
+    for make in philly_capacity, policy_or_gpus:
+        if len(sys.argv) == 1 or make.__name__ in sys.argv:
+            mark, figures = f"<!-- {make.__name__} -->\n", make()
+            print(mark + figures, flush=True)
+            page.write_text(
+                re.sub(re.escape(mark) + r"(\|.*\n)*", mark + figures + "\n", page.read_text())
+            )

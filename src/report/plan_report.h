@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "io/value.h"
+#include "planner/history_check.h"
+#include "planner/size_search.h"
+
+namespace wattle {
+
+// What every `plan` command says, in the order that it says it.
+struct PlanReport {
+  std::string recommendation;
+  std::string evidence;  // as text
+  Value figures;         // the same, as JSON fields
+  std::optional<HistoryCheck> check;
+  std::vector<std::string> assumptions;
+  Warnings warnings;
+};
+
+std::string plan_text(const PlanReport& report);
+Value plan_json(const PlanReport& report);
+
+// What the reports of the four plans share.
+std::string seconds_text(double seconds);
+// Broken into lines for a terminal, each but the first with `indent`.
+std::string wrapped(std::string_view text, std::string_view indent = "");
+// "a P95 wait of 42.0m (target 1.0h)", for each.
+std::string results_text(std::span<const TargetResult> results);
+std::string trials_text(std::span<const Trial> trials);
+Value times_json(const Distribution& times);
+Value statistics_json(const JobStatistics& jobs);
+Value results_json(std::span<const TargetResult> results);
+Value trial_json(const Trial& trial);
+
+template <class Items, class Convert>
+Value list_json(const Items& items, Convert convert) {
+  Value list = Value::list();
+  for (const auto& item : items) list.add(convert(item));
+  return list;
+}
+
+// Null if it is absent.
+template <class T, class Convert>
+Value optional_json(const std::optional<T>& item, Convert convert) {
+  return item ? Value(convert(*item)) : Value();
+}
+template <class T>
+Value optional_json(const std::optional<T>& item) {
+  return optional_json(item, std::identity());
+}
+
+}  // namespace wattle
