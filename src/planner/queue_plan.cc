@@ -71,22 +71,14 @@ std::vector<QueueCurvePoint> curve_of(const QueueModel& model, const QueueModel&
   return curve;
 }
 
-Warnings doubts_about(const QueuePlan& plan) {
+Warnings broken_assumptions(const QueueQuestion& question) {
   Warnings warnings;
-  const QueueQuestion& question = plan.question;
   constexpr double kMostVariability = 4;
   if (std::max(question.arrival_variability, question.service_variability) > kMostVariability) {
     warnings.push_back(fmt::format(
         "with variabilities of {:.3g} for arrivals and {:.3g} for run times, the Allen-Cunneen "
         "correction can be wrong by several times; use wattle plan capacity",
         question.arrival_variability, question.service_variability));
-  }
-  constexpr double kNearlyFull = 0.95;
-  if (plan.waits && plan.utilization * (1 + plan.model.waste) > kNearlyFull &&
-      plan.waits->wait_probability > 0.5) {
-    warnings.emplace_back(
-        "this near to full load, waits take long to settle, and a small error in the load changes "
-        "them greatly");
   }
   if (!question.trace) return warnings;
   const TraceMoments& trace = *question.trace;
@@ -180,13 +172,21 @@ QueuePlan plan_queue(const QueueQuestion& question) {
   plan.erlang = queue_waits(plain, plan.utilization);
   if (question.utilization && (plan.highest_utilization || !plan.waits))
     plan.servers_needed = servers_needed(question, model, plan.utilization);
-  if (question.p95_target || plan.erlang) {
+  if (question.p95_target || (plan.erlang && plan.erlang->p95 > 0)) {
     const double wait = question.p95_target ? to_seconds(*question.p95_target) : plan.erlang->p95;
     plan.rule = {wait, 1 - wait / (wait + question.service),
                  highest_utilization(plain, &QueueWaits::p95, wait)};
   }
   plan.assumptions = assumptions_of(plan);
-  plan.warnings = doubts_about(plan);
+  plan.warnings = broken_assumptions(question);
+  plan.model_holds = plan.warnings.empty();
+  constexpr double kNearlyFull = 0.95;
+  if (plan.waits && plan.utilization * (1 + model.waste) > kNearlyFull &&
+      plan.waits->wait_probability > 0.5) {
+    plan.warnings.emplace_back(
+        "this near to full load, waits take long to settle, and a small error in the load changes "
+        "them greatly");
+  }
   return plan;
 }
 

@@ -65,6 +65,7 @@ struct QueuePlan {
   std::optional<int> servers_needed;  // at these arrivals; without targets, to be stable
   std::optional<RuleOfThumb> rule;
   std::vector<QueueCurvePoint> curve;
+  bool model_holds = true;  // if not, the warnings say why
   std::vector<std::string> assumptions;
   Warnings warnings;
 

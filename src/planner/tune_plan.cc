@@ -20,22 +20,21 @@ constexpr double kTrifleSeconds = 60;
 // A smaller gain is noise, and not worth a line in the file.
 constexpr double kLeastGain = 0.03;
 
-// Each job's work is spread evenly from its first start to its end.
-double throughput_of(const Trace& trace, const Outcome& outcome, int first) {
-  const Time from = trace[first].submit;
+// Each job's work is spread evenly from its first start to its end. It is always of a whole replay:
+// in a later part alone, a policy would get credit for clearing a backlog of its own making.
+double throughput_of(const Trace& trace, const Outcome& outcome) {
   Time until = trace.back().submit;
-  if (until == from) {
-    for (const JobOutcome& job : outcome.jobs)
-      until = std::max(until, job.completed() ? job.end : from);
+  if (until == Time{}) {
+    for (const JobOutcome& job : outcome.jobs) until = std::max(until, job.completed() ? job.end : Time{});
   }
   double work = 0;
   for (std::size_t i = 0; i < trace.size(); ++i) {
     const JobOutcome& job = outcome.jobs[i];
-    const Duration inside = std::min(job.end, until) - std::max(job.first_start, from);
+    const Duration inside = std::min(job.end, until) - job.first_start;
     if (!job.completed() || inside <= Duration::zero()) continue;
     work += gpu_seconds(trace[i]) * ratio(inside.count(), (job.end - job.first_start).count());
   }
-  return until == from ? 0 : work / to_seconds(until - from);
+  return until == Time{} ? 0 : work / to_seconds(until);
 }
 
 // Scores replays of one trace on its jobs from `first` on.
@@ -55,7 +54,7 @@ struct Scorer {
             .short_jobs = of({JobGroup::kShort, "short"}),
             .long_jobs = of({JobGroup::kLong, "long"}),
             .gangs = of({JobGroup::kLarger, "multi-node", node_gpus * kMilli}),
-            .throughput = throughput_of(trace, outcome, first),
+            .throughput = throughput_of(trace, outcome),
             .preemptions = outcome.disruptions.preemptions,
             .targets = measure_targets(question.targets, trace, outcome, routing, first)};
   }

@@ -28,8 +28,9 @@ struct PolicyScore {
   JobStatistics short_jobs;
   JobStatistics long_jobs;
   JobStatistics gangs;    // of more than a node
-  double throughput = 0;  // GPUs' worth of work done while the jobs arrive
-  int preemptions = 0;    // in the whole replay
+  // These two are of the whole replay.
+  double throughput = 0;  // GPUs' worth of work done while jobs arrive
+  int preemptions = 0;
   std::vector<TargetResult> targets;
 
   // A geometric mean of the groups' P95 completion times, in seconds.

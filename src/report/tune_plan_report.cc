@@ -64,6 +64,12 @@ std::string recommendation(const TunePlan& plan) {
                         gap > 0   ? "worse"
                         : gap < 0 ? "better"
                                   : "the same");
+    const double tuned_long = plan.advised_score().long_jobs.completion.p95;
+    constexpr double kNotable = 0.9;
+    if (gap >= 0 && bought->long_jobs.completion.p95 < kNotable * tuned_long) {
+      text += fmt::format(", though better for long jobs ({} against {})",
+                          seconds_text(bought->long_jobs.completion.p95), seconds_text(tuned_long));
+    }
   }
   return text + ".";
 }
@@ -111,7 +117,7 @@ std::string held_out_text(const TunePlan& plan) {
     });
   }
   add("Longest wait", [](const PolicyScore& score) { return seconds_text(score.all.wait.max); });
-  add("Throughput, in GPUs",
+  add("Throughput of all the trace, GPUs",
       [](const PolicyScore& score) { return fmt::format("{:.1f}", score.throughput); });
   return table.text();
 }

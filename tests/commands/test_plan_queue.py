@@ -95,7 +95,9 @@ def test_it_warns_where_the_models_do_not_hold(wattle):
     wattle("generate", "trace", "--gpus=64", "--jobs=1000", "-o", "jobs.csv")
     result = wattle("plan", "queue", "--cluster", wattle.leaves(12), "--trace=jobs.csv")
     assert "neither gangs nor fragmentation" in result.stderr
-    assert "can be wrong by several times" in result.stderr
+    assert result.stdout.startswith("These jobs do not fit the model")
+    erratic = wattle(*EIGHT, "--utilization=50%", "--service-variability=40")
+    assert "can be wrong by several times" in erratic.stderr
     assert "near to full load" in wattle(*EIGHT, "--utilization=99%").stderr
 
 

@@ -36,7 +36,7 @@ def test_a_policy_change_helps_short_jobs_more_than_40_more_gpus(wattle):
     assert held_out["more_gpus"]["gpus"] == 160
     assert tuned <= 20 * 60 < bought < today
     assert plan["recommendation"].startswith("Change the policy (preset: wattle")
-    assert plan["recommendation"].endswith("which is worse.")
+    assert "which is worse, though better for long jobs" in plan["recommendation"]
     replayed = mean_completion_of_last(wattle, "tuned.yaml", plan["jobs_held_out"])
     assert replayed == pytest.approx(held_out["tuned"]["all"]["jct_s"]["mean"])
 
