@@ -149,11 +149,13 @@ class Designer {
     return "";
   }
 
-  // A job of the trace that does not say may use all that today's GPU has.
+  // A job of the trace that does not say may use all that today's GPU has, and one that ran there
+  // needs no more, whatever its model suggests.
   void check_memory(Design& design, const JobMix& mix) const {
     for (const MixEntry& entry : mix) {
       Bytes needed = gpu_memory_needed(*entry.demand);
-      if (needed == 0 && today_) needed = today_->type.gpu.memory;
+      const Bytes had = today_ && study_.trace ? today_->type.gpu.memory : 0;
+      if (had > 0 && (needed == 0 || (needed > had && entry.demand->training.model))) needed = had;
       design.gpu_memory_needed = std::max(design.gpu_memory_needed, needed);
     }
     const Bytes memory = design.blueprint.offer.type.gpu.memory;
@@ -335,6 +337,9 @@ BuyPlan plan_buy(const Study& study, const BuyQuestion& question) {
   if (best.obstacle.empty()) plan.cluster = designer.cluster_of(best);
   plan.placeholders = placeholders_in(plan, prices);
   plan.warnings = left_out_warnings(best.left_out);
+  if (plan.cluster && best.extends_today)
+    std::ranges::move(raised_supplies(*study.cluster, *plan.cluster),
+                      std::back_inserter(plan.warnings));
   const auto nvme = best.blueprint.offer.type.nvme;
   if (plan.cluster && best.blueprint.dataset > nvme) {
     plan.warnings.push_back(fmt::format(

@@ -6,6 +6,7 @@
 
 #include "base/limits.h"
 #include "base/text.h"
+#include "planner/cluster_growth.h"
 #include "planner/trace_scenarios.h"
 
 namespace wattle {
@@ -96,6 +97,8 @@ CapacityPlan plan_capacity(const Study& study, const CapacityQuestion& question)
   if (!plan.sizing.size) return plan;
 
   plan.cluster = family.make(*plan.sizing.size);
+  std::ranges::move(raised_supplies(*study.cluster, *plan.cluster),
+                    std::back_inserter(plan.warnings));
   add_interval(plan, study, family, question);
   for (const double growth : question.growths)
     plan.scenarios.push_back(grow(study, family, question, growth));

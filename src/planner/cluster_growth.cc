@@ -1,6 +1,9 @@
 #include "planner/cluster_growth.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <set>
 
@@ -66,10 +69,13 @@ class Pattern {
         room_[level] = std::max(room_[level], count_of(children[peer]));
     }
     // Nothing shows the size of a sole top, and a second one would split the cluster in two.
-    if (path_.size() > 1 && peers.back().size() == 1)
-      room_.back() = std::numeric_limits<int>::max();
+    if (path_.size() > 1 && peers.back().size() == 1) room_.back() = kEndless;
   }
 
+  // The name of a top that takes all further nodes; empty if there is none.
+  [[nodiscard]] std::string sole_top() const {
+    return !room_.empty() && room_.back() == kEndless ? path_.back() : "";
+  }
   void make_room_for(int nodes) { room_.front() = std::max(room_.front(), nodes); }
   void reserve(const std::string& name) { names_.reserve(name); }
 
@@ -82,6 +88,8 @@ class Pattern {
   }
 
  private:
+  static constexpr int kEndless = std::numeric_limits<int>::max();
+
   Path path_;
   std::vector<int> room_;
   std::vector<int> used_;
@@ -138,6 +146,23 @@ void add_spine_over_sole_leaf(Cluster& cluster, const Path& leaf, int added) {
   }
 }
 
+// What all new nodes share grows with them. Otherwise a larger cluster would only starve its nodes.
+void grow_shared_supplies(Cluster& cluster, const Feeds& feeds, const std::string& sole_feed,
+                          int added_gpus) {
+  int gpus = -added_gpus;
+  int gpus_fed = -added_gpus;
+  for (const Node& node : cluster.nodes) {
+    gpus += cluster.types[node.type].gpus;
+    if (std::ranges::count(feeds.of(node), sole_feed) > 0)
+      gpus_fed += cluster.types[node.type].gpus;
+  }
+  cluster.storage_bandwidth *= 1 + ratio(added_gpus, gpus);
+  for (PowerDomain& feed : cluster.power) {
+    if (feed.name == sole_feed && feed.limit)
+      feed.limit = std::ceil(*feed.limit * (1 + ratio(added_gpus, gpus_fed)));
+  }
+}
+
 Cluster extended(Cluster cluster, NodeTypeId type, int added) {
   NodeId last;
   Names node_names;
@@ -169,6 +194,7 @@ Cluster extended(Cluster cluster, NodeTypeId type, int added) {
     }
     cluster.nodes.add(node);
   }
+  grow_shared_supplies(cluster, feeds, racks.sole_top(), added * cluster.types[type].gpus);
   return cluster;
 }
 
@@ -203,6 +229,23 @@ NodeTypeId type_to_add(const Cluster& cluster, std::string_view name) {
 int fewest_nodes(const Cluster& cluster) {
   const auto has_none = [&](const Node& node) { return cluster.types[node.type].gpus == 0; };
   return static_cast<int>(std::ranges::count_if(cluster.nodes, has_none)) + 1;
+}
+
+Warnings raised_supplies(const Cluster& today, const Cluster& grown) {
+  Warnings warnings;
+  for (std::size_t i = 0; i < today.power.size(); ++i) {
+    const PowerDomain& feed = today.power[i];
+    if (feed.limit == grown.power[i].limit) continue;
+    warnings.push_back(fmt::format("the new nodes need the limit of {} raised from {} to {}",
+                                   quote(feed.name), format_watts(*feed.limit),
+                                   format_watts(*grown.power[i].limit)));
+  }
+  if (grown.storage_bandwidth > today.storage_bandwidth) {
+    warnings.push_back(
+        fmt::format("the new nodes need shared storage raised from {:.0f} to {:.0f} GB/s",
+                    today.storage_bandwidth / 1e9, grown.storage_bandwidth / 1e9));
+  }
+  return warnings;
 }
 
 Cluster resized(const Cluster& cluster, NodeTypeId type, int nodes) {

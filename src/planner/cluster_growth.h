@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "base/error.h"
 #include "cluster/cluster.h"
 
 namespace wattle {
@@ -15,7 +16,11 @@ int fewest_nodes(const Cluster& cluster);
 
 // The cluster with `nodes` nodes. A smaller one loses its last nodes with GPUs. A larger one gains
 // nodes like the last of `type`, which fill its leaf, spine, rack, row and NVLink domain to the
-// size of the fullest of their kind, and then open new ones.
+// size of the fullest of their kind, and then open new ones. Shared storage, and a sole feed above
+// them, grow in proportion.
 Cluster resized(const Cluster& cluster, NodeTypeId type, int nodes);
+
+// What `resized` has raised, in words.
+Warnings raised_supplies(const Cluster& today, const Cluster& grown);
 
 }  // namespace wattle

@@ -100,7 +100,7 @@ std::string held_back(const Trial& ample) {
   const auto missed = std::ranges::find_if_not(ample.targets, &TargetResult::met);
   return fmt::format(
       "even on {} the {} is {}, so something else holds jobs back: a rate limit, a quota, a "
-      "queue's own nodes, a node type that is not added, storage or power",
+      "queue's own nodes, or a node type that is not added",
       counted(ample.nodes, "node"), describe(missed->target),
       format_duration(from_seconds(missed->seconds)));
 }

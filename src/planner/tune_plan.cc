@@ -25,7 +25,8 @@ constexpr double kLeastGain = 0.03;
 double throughput_of(const Trace& trace, const Outcome& outcome) {
   Time until = trace.back().submit;
   if (until == Time{}) {
-    for (const JobOutcome& job : outcome.jobs) until = std::max(until, job.completed() ? job.end : Time{});
+    for (const JobOutcome& job : outcome.jobs)
+      until = std::max(until, job.completed() ? job.end : Time{});
   }
   double work = 0;
   for (std::size_t i = 0; i < trace.size(); ++i) {
@@ -96,13 +97,13 @@ class Search {
         candidates_{{{}, score_(routing_)}} {}
 
   void turn(const Knob& knob) {
-    std::vector<Candidate> tried = study_.workers.map(count_of(knob.choices), [&](int i) {
+    std::vector<TriedPolicy> tried = study_.workers.map(count_of(knob.choices), [&](int i) {
       PolicyChanges changes = best().changes;
       changes.insert(changes.end(), knob.choices[i].begin(), knob.choices[i].end());
-      return Candidate{changes, score_(run(question_.apply(changes)))};
+      return TriedPolicy{changes, score_(run(question_.apply(changes)))};
     });
     const PolicyScore before = best().score;
-    for (Candidate& candidate : tried) {
+    for (TriedPolicy& candidate : tried) {
       const PolicyScore& score = candidate.score;
       if (is_acceptable(score, candidates_.front().score, question_) &&
           is_better(score, before, kLeastGain) && is_better(score, best().score, 0))
@@ -112,16 +113,16 @@ class Search {
   }
 
   [[nodiscard]] const Trace& part() const { return part_; }
-  [[nodiscard]] const Candidate& best() const { return candidates_[best_]; }
+  [[nodiscard]] const TriedPolicy& best() const { return candidates_[best_]; }
 
-  std::vector<Candidate> take_candidates() {
+  std::vector<TriedPolicy> take_candidates() {
     candidates_[best_].chosen = true;
-    for (Candidate& candidate : candidates_) {
-      const auto place = [](const Candidate& each) {
+    for (TriedPolicy& candidate : candidates_) {
+      const auto place = [](const TriedPolicy& each) {
         return std::pair(each.score.latency(), -each.score.throughput);
       };
       // Of equals, the first stands for all.
-      candidate.on_front = std::ranges::none_of(candidates_, [&](const Candidate& other) {
+      candidate.on_front = std::ranges::none_of(candidates_, [&](const TriedPolicy& other) {
         if (place(other) == place(candidate)) return &other < &candidate;
         return place(other).first <= place(candidate).first &&
                place(other).second <= place(candidate).second;
@@ -140,7 +141,7 @@ class Search {
   Trace part_;
   Outcome routing_;
   Scorer score_;
-  std::vector<Candidate> candidates_;
+  std::vector<TriedPolicy> candidates_;
   std::size_t best_ = 0;
 };
 

@@ -27,7 +27,7 @@ struct PolicyScore {
   JobStatistics all;
   JobStatistics short_jobs;
   JobStatistics long_jobs;
-  JobStatistics gangs;    // of more than a node
+  JobStatistics gangs;  // of more than a node
   // These two are of the whole replay.
   double throughput = 0;  // GPUs' worth of work done while jobs arrive
   int preemptions = 0;
@@ -37,7 +37,7 @@ struct PolicyScore {
   [[nodiscard]] double latency() const;
 };
 
-struct Candidate {
+struct TriedPolicy {
   PolicyChanges changes;
   PolicyScore score;
   bool on_front = false;  // no other has both less latency and more throughput
@@ -49,7 +49,7 @@ struct TunePlan {
   int jobs_chosen_on = 0;
   int jobs_held_out = 0;
   std::vector<std::string> knobs;
-  std::vector<Candidate> candidates;  // on the first part, with today's policy first
+  std::vector<TriedPolicy> candidates;  // on the first part, with today's policy first
   PolicyChanges found;
   // On the held-out jobs.
   PolicyScore today;

@@ -123,7 +123,7 @@ Value figures(const QueuePlan& plan) {
                      {"service_s", question.service},
                      {"utilization", plan.utilization},
                      {"stable", plan.waits.has_value()},
-{"model_holds", plan.model_holds},
+                     {"model_holds", plan.model_holds},
                      {"wait_probability", plan.waits ? plan.waits->wait_probability : 1.0},
                      {"wait_s", optional_json(plan.waits, wait_json)},
                      {"erlang_c", optional_json(plan.erlang, point_json)},
@@ -140,10 +140,15 @@ Value figures(const QueuePlan& plan) {
 
 PlanReport report_of(const QueuePlan& plan) {
   const std::string caution =
-      plan.model_holds ? "" : "These jobs do not fit the model, so size by wattle plan capacity instead. ";
-  return {caution + recommendation(plan), inputs_text(plan) + rule_text(plan) + curve_text(plan),
-          figures(plan),        {},
-          plan.assumptions,     plan.warnings};
+      plan.model_holds
+          ? ""
+          : "These jobs do not fit the model, so size by wattle plan capacity instead. ";
+  return {caution + recommendation(plan),
+          inputs_text(plan) + rule_text(plan) + curve_text(plan),
+          figures(plan),
+          {},
+          plan.assumptions,
+          plan.warnings};
 }
 
 }  // namespace wattle

@@ -123,14 +123,14 @@ std::string held_out_text(const TunePlan& plan) {
 }
 
 std::string trade_text(const TunePlan& plan) {
-  std::vector<const Candidate*> shown;
-  for (const Candidate& candidate : plan.candidates) {
+  std::vector<const TriedPolicy*> shown;
+  for (const TriedPolicy& candidate : plan.candidates) {
     if (candidate.on_front || candidate.chosen || candidate.changes.empty())
       shown.push_back(&candidate);
   }
-  std::ranges::stable_sort(shown, {}, [](const Candidate* each) { return each->score.latency(); });
+  std::ranges::stable_sort(shown, {}, [](const TriedPolicy* each) { return each->score.latency(); });
   TextTable table({"", "latency", "short P95", "long P95", "throughput", "changes"}, "<>>>><");
-  for (const Candidate* candidate : shown) {
+  for (const TriedPolicy* candidate : shown) {
     const PolicyScore& score = candidate->score;
     table.add({candidate->changes.empty() ? "today"
                : candidate->chosen        ? "tuned"
@@ -166,7 +166,7 @@ Value score_json(const PolicyScore& score) {
 }
 
 Value figures(const TunePlan& plan) {
-  const auto candidate_json = [](const Candidate& candidate) {
+  const auto candidate_json = [](const TriedPolicy& candidate) {
     return Value::map({{"changes", changes_json(candidate.changes)},
                        {"chosen", candidate.chosen},
                        {"on_front", candidate.on_front},

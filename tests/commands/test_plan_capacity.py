@@ -120,7 +120,8 @@ power:
   - {name: r3, limit: 40kW, parent: row-2}
   - {name: row-1, limit: 80kW, parent: site}
   - {name: row-2, limit: 80kW, parent: site}
-  - {name: site, limit: 1MW}
+  - {name: site, limit: 300kW}
+storage_bandwidth: 6GB/s
 """
     grown = grown_nodes(wattle, cluster, 14)
     added = [(n["names"], *n["fabric"], n["rack"]) for n in grown["nodes"][7:]]
@@ -129,7 +130,10 @@ power:
         *[(f"n{n}", "leaf-4", "spine-2", "core", "r4") for n in (15, 16, 17)],
         *[(f"n{n}", "leaf-5", "spine-3", "core", "r5") for n in (18, 19, 20)],
     ]
-    assert grown["power"][6:] == [
+    assert grown["storage_bandwidth"] == "14GB/s"
+    assert "raised from 300kW to 700kW" in wattle(*CAPACITY, "--p95-wait=0", "--policy=gang").stderr
+    assert grown["power"][5:] == [
+        {"name": "site", "limit": "700kW"},
         {"name": "r4", "limit": "40kW", "parent": "row-2"},
         {"name": "r5", "limit": "40kW", "parent": "row-3"},
         {"name": "row-3", "limit": "80kW", "parent": "site"},
