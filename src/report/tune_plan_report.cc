@@ -128,7 +128,8 @@ std::string trade_text(const TunePlan& plan) {
     if (candidate.on_front || candidate.chosen || candidate.changes.empty())
       shown.push_back(&candidate);
   }
-  std::ranges::stable_sort(shown, {}, [](const TriedPolicy* each) { return each->score.latency(); });
+  std::ranges::stable_sort(shown, {},
+                           [](const TriedPolicy* each) { return each->score.latency(); });
   TextTable table({"", "latency", "short P95", "long P95", "throughput", "changes"}, "<>>>><");
   for (const TriedPolicy* candidate : shown) {
     const PolicyScore& score = candidate->score;

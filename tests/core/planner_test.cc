@@ -13,14 +13,17 @@ namespace {
 TEST(SizeSearch, EndsBesideAMissWhateverTheWorkers) {
   for (unsigned seed = 0; seed < 200; ++seed) {
     std::mt19937 random(seed);
-    const auto draw = [&](int least, int most) { return std::uniform_int_distribution(least, most)(random); };
+    const auto draw = [&](int least, int most) {
+      return std::uniform_int_distribution(least, most)(random);
+    };
     const int least = draw(1, 5);
     const int most = draw(least, 500);
     const int needed = draw(0, 600);
     std::vector<int> rejected(most + 1);
     for (int size = 0; size <= most; ++size) rejected[size] = size < needed + draw(-3, 3) ? 1 : 0;
-    const SizeQuestion question{{least, most, draw(0, 600), draw(0, 50)},
-                                [&](int size) { return Trial{.nodes = size, .rejected = rejected.at(size)}; }};
+    const SizeQuestion question{{least, most, draw(0, 600), draw(0, 50)}, [&](int size) {
+                                  return Trial{.nodes = size, .rejected = rejected.at(size)};
+                                }};
 
     const SizeAnswer alone = answer_all({question}, {1, run_in_parallel}).front();
     const SizeAnswer shared = answer_all({question}, {4, run_in_parallel}).front();
