@@ -1,8 +1,8 @@
 #!/usr/bin/python3
 """Measures the tables of docs/planning.md and rewrites them, or only those named."""
+import os
 import re
 import sys
-import time
 from typing import Any
 
 from harness import DATA, ROOT, duration, table, wattle, wattle_json
@@ -10,9 +10,12 @@ from harness import DATA, ROOT, duration, table, wattle, wattle_json
 PHILLY = f"--trace={DATA / 'traces' / 'philly' / 'philly.csv'}"
 
 
-def timed(*arguments: object) -> tuple[Any, float]:
-    start = time.monotonic()
-    return wattle_json(*arguments), time.monotonic() - start
+def timed(*arguments: object) -> tuple[Any, float, float]:
+    """A command's result, its seconds and its CPU seconds."""
+    before = os.times()
+    result = wattle_json(*arguments)
+    after = os.times()
+    return result, after.elapsed - before.elapsed, after.children_user - before.children_user
 
 
 def cluster(nodes: int, node_type: str = "dgx-h100") -> str:
@@ -21,27 +24,21 @@ def cluster(nodes: int, node_type: str = "dgx-h100") -> str:
 
 
 def philly_capacity() -> str:
-    rows = []
-    for target, seconds in ("1h", 3600), ("10m", 600):
-        plan, took = timed("plan", "capacity", cluster(67), PHILLY, "--p95-wait", target)
-        replays = [timed("simulate", cluster(plan["nodes"] - less), PHILLY) for less in (0, 1)]
-        enough, fewer = (replay["wait_s"]["p95"] for replay, _ in replays)
-        if not enough <= seconds < fewer:
-            raise RuntimeError(f"{plan['nodes']} nodes is not the size for {target}")
-        interval = plan["interval"]
-        rows.append(
-            [
-                target,
-                plan["nodes"],
-                duration(enough),
-                duration(fewer),
-                f"{interval['low']} to {interval['high']}",
-                f"{took:.0f} s",
-                f"{took / replays[0][1]:.0f}×",
-            ]
-        )
-    header = ["target P95 wait", "nodes", "P95 wait", "with a node less", "80% interval", "time"]
-    return table([*header, "against one replay"], rows)
+    plan, seconds, cpu = timed("plan", "capacity", cluster(67), PHILLY, "--p95-wait=1h")
+    replays = [timed("simulate", cluster(plan["nodes"] - less), PHILLY) for less in (0, 1)]
+    enough, fewer = (replay["wait_s"]["p95"] for replay, _, _ in replays)
+    if not enough <= 3600 < fewer:
+        raise RuntimeError(f"{plan['nodes']} nodes is not the size")
+    figures = {
+        "nodes": plan["nodes"],
+        "P95 wait": duration(enough),
+        "with a node less": duration(fewer),
+        "80% interval": f"{plan['interval']['low']} to {plan['interval']['high']}",
+        "time": f"{seconds:.0f} s",
+        "CPU time": f"{cpu:.0f} s",
+        "against one replay": f"{cpu / replays[0][2]:.0f}×",
+    }
+    return table(list(figures), [list(figures.values())])
 
 
 def policy_or_gpus() -> str:
