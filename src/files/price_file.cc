@@ -118,6 +118,10 @@ NetworkKind parse_network(std::string_view text) {
 
 Prices read_prices(const TextFile& file) {
   const Value document = parse_yaml(file);
+  if (document.is_null()) {
+    throw InputError({file.name}, "it holds no prices",
+                     "add some, and end its lines with LF or CRLF; or leave out --prices");
+  }
   check_version(document, file.name, kPriceVersion);
   const Fields fields(document, file.name,
                       {"version", "currency", "years", "electricity", "pue", "upkeep", "nodes",

@@ -129,6 +129,7 @@ def test_money_as_people_write_it(wattle, text):
         ("nodes:\n  dgx-z9: 5", "prices.yaml:2: unknown node type"),
         ("nodes:\n  dgx-h100: 5\n  DGX_H100: 6", "prices.yaml:3: .DGX_H100. is given twice"),
         ("networks: {myrinet: {}}", "use infiniband or roce"),
+        ("# to do", "it holds no prices"),
         ("pue: 0.9", "out of range"),
         ("version: 2", "use a later Wattle"),
     ],
