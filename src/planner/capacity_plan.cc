@@ -66,7 +66,7 @@ void add_interval(CapacityPlan& plan, const Study& study, const ClusterFamily& f
   }
 }
 
-GrowthScenario grow(Study study, ClusterFamily family, const CapacityQuestion& question,
+GrowthScenario grow(Study study, const ClusterFamily& family, const CapacityQuestion& question,
                     double growth) {
   if (count_of(*study.trace) * (1 + growth) > limits::kJobs) {
     throw InputError("that growth gives more than " + counted(limits::kJobs, "job"),
