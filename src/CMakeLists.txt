@@ -29,6 +29,9 @@ wattle_layer(telemetry USES io model)
 wattle_layer(traces USES io replay)
 wattle_layer(clients USES io)
 wattle_layer(kubernetes USES clients scheduler)
+wattle_layer(routing USES model)
+wattle_layer(router USES kubernetes report routing LIBRARIES Boost::json OpenSSL::SSL Threads::Threads
+                                                            zmq ${PROMETHEUS_LIBRARY})
 wattle_layer(live USES kubernetes)
 wattle_layer(report USES io replay)
 wattle_layer(server USES live report LIBRARIES ${PROMETHEUS_LIBRARY})
@@ -38,4 +41,5 @@ set_property(SOURCE cli/run.cc PROPERTY COMPILE_DEFINITIONS WATTLE_VERSION="${PR
 set_property(SOURCE cli/run.cc io/http_server.cc PROPERTY COMPILE_OPTIONS -O0)
 
 add_executable(wattle cli/main.cc)
+target_link_libraries(wattle_cli PUBLIC wattle::router)
 target_link_libraries(wattle PRIVATE wattle::cli)

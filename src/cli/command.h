@@ -75,6 +75,7 @@ Command generate_cluster_command();
 Command generate_trace_command();
 Command place_command();
 Command queue_command();
+Command route_command();
 Command serve_command();
 Command show_command();
 Command simulate_command();
