@@ -1,0 +1,123 @@
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/text.h"
+#include "cli/route_replay.h"
+#include "clients/kubeconfig.h"
+#include "router/proxy.h"
+
+namespace wattle {
+namespace {
+
+std::string flag_of(const WorkerField& field) {
+  std::string flag = "--" + std::string(field.name);
+  std::ranges::replace(flag, '_', '-');
+  return flag;
+}
+
+std::vector<Option> proxy_options() {
+  return {{"--worker", "NODE=URL", "A model server; more fields may follow, as in ,role=decode", false, true},
+          {"--workers-file", "FILE", "Workers in YAML, read again when it changes"},
+          {"--selector", "LABELS", "Take the ready Kubernetes pods with these labels as workers"},
+          {"--namespace", "NAME", "The namespace of those pods (default: default)"},
+          {"--kubeconfig", "FILE", "The API server and credentials, for --selector"},
+          {"--listen", "ADDRESS", "Where clients connect (default: " + ProxySetup().listen.text() + ")"},
+          {"--max-requests", "N", "Answer 429 with this many in hand (default: 16384)"},
+          {"--max-body", "SIZE", "Answer 413 to a larger request (default: 32Mi)"},
+          {"--index-blocks", "N", "The most entries in the prefix index (default: 10000000)"},
+          {"--health-interval", "TIME", "Between two checks of a worker (default: 2s)"},
+          {"--drain-time", "TIME", "How long open requests may run after SIGTERM (default: 5m)"}};
+}
+
+void refuse_options(const Arguments& arguments, const std::vector<Option>& options,
+                    const std::string& cause, const std::string& remedy) {
+  for (const Option& option : options) {
+    if (arguments.has(option.name)) throw InputError({option.name}, cause, remedy);
+  }
+}
+
+WorkerConfig worker_defaults(const Arguments& arguments) {
+  WorkerConfig config;
+  for (const WorkerField& field : worker_fields()) {
+    const std::string flag = flag_of(field);
+    if (!field.help.empty() && arguments.has(flag))
+      located({flag}, "", [&] { field.read(config, trim(arguments.text(flag))); });
+  }
+  return config;
+}
+
+// Secrets come from the environment, since anyone on the host can read a command line.
+std::string secret(const char* name) {
+  const char* value = std::getenv(name);
+  return std::string(trim(value == nullptr ? "" : value));
+}
+
+std::optional<ProxySetup::Pods> pod_source(const Arguments& arguments) {
+  if (!arguments.has("--selector") && !arguments.has("--kubeconfig") && !arguments.has("--namespace"))
+    return std::nullopt;
+  if (!arguments.has("--selector") || !arguments.has("--kubeconfig"))
+    throw InputError("pods need both --selector and --kubeconfig", "give the other");
+  PodSelector selector = located({"--selector"}, "", [&] {
+    return PodSelector(arguments.text("--namespace", "default"), arguments.text("--selector"));
+  });
+  return ProxySetup::Pods{read_kubeconfig(arguments.text("--kubeconfig")), std::move(selector)};
+}
+
+void read_limits(const Arguments& arguments, ProxySetup& setup) {
+  const auto seconds = [](std::string_view text) { return to_seconds(parse_duration(text)); };
+  arguments.read("--drain-time", setup.drain_time, seconds);
+  arguments.read("--health-interval", setup.fleet.check_interval, seconds);
+  arguments.read_integer("--max-requests", setup.api.most_requests, 1, 10'000'000);
+  arguments.read("--index-blocks", setup.fleet.index_blocks,
+                 [](std::string_view text) { return parse_integer(text, 0, 2'000'000'000); });
+  arguments.read("--max-body", setup.limits.body, [](std::string_view text) {
+    const Bytes size = parse_bytes(text);
+    if (size == 0 || size > 128 * kMiB) throw InputError(quote(text) + " is out of range", "give at most 128Mi");
+    return size;
+  });
+}
+
+int route(const Arguments& arguments) {
+  const WorkerConfig defaults = worker_defaults(arguments);
+  if (arguments.has("--replay")) {
+    auto unused = proxy_options();
+    unused.insert(unused.end(), {{"--events"}, {"--events-replay"}, {"--worker-requests"}});
+    refuse_options(arguments, unused, "a replay has no use for it", "leave it out");
+    return replay_routing(arguments, defaults.spec);
+  }
+  refuse_options(arguments, route_replay_options(), "it is for a replay", "add --replay TRACE, or leave it out");
+  ProxySetup setup{.workers_file = arguments.text("--workers-file"), .pods = pod_source(arguments)};
+  if (!arguments.has("--worker") && setup.workers_file.empty() && !setup.pods)
+    throw InputError("there is no worker", "give --worker NODE=URL, --workers-file or --selector");
+  if (!arguments.has("--cluster"))
+    throw InputError("--cluster is required", "make a cluster file with wattle discover");
+  arguments.read("--listen", setup.listen, parse_listen_address);
+  read_limits(arguments, setup);
+  setup.fleet.worker_key = secret("WATTLE_WORKER_KEY");
+  setup.api.admin_token = secret("WATTLE_ROUTER_TOKEN");
+
+  const auto cluster = load_cluster(arguments.text("--cluster"));
+  const WorkerReader reader(*cluster, defaults);
+  setup.workers = located({"--worker"}, "", [&] { return reader.from_flags(arguments.all("--worker")); });
+  run_proxy(*cluster, reader, setup);
+  return kDone;
+}
+
+}  // namespace
+
+Command route_command() {
+  std::vector<Option> options = proxy_options();
+  options.insert(options.begin(), {"--cluster", "FILE", "The cluster file (a replay can make one up)"});
+  for (const WorkerField& field : worker_fields()) {
+    if (!field.help.empty())
+      options.push_back({flag_of(field), std::string(field.placeholder), std::string(field.help)});
+  }
+  options.push_back({"--replay", "TRACE", "Simulate a Mooncake or Azure trace, and serve nothing"});
+  std::ranges::copy(route_replay_options(), std::back_inserter(options));
+  return {"route", "Send each inference request to the worker that will answer it first",
+          "wattle route --cluster cluster.yaml --worker gpu-001=http://10.0.0.1:8000 "
+          "--worker gpu-002=http://10.0.0.2:8000",
+          options, route};
+}
+
+}  // namespace wattle

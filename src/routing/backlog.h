@@ -1,0 +1,48 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <deque>
+#include <optional>
+
+#include "routing/worker.h"
+
+namespace wattle {
+
+// How long a new prompt would wait on one worker, small enough to scan for thousands of them.
+struct WaitForecast {
+  Seconds first_due = 0;
+  Seconds behind_first = 0;
+  bool watched = false;  // the end of the first prompt will be seen
+
+  [[nodiscard]] Seconds at(Seconds now) const {
+    const Seconds left = first_due - now;
+    // A prompt that is late is likely to be later still, which turns traffic from a stuck worker.
+    return watched ? behind_first + std::max(left, -left / 2) : std::max(left + behind_first, 0.0);
+  }
+};
+
+// The prompts that a worker has been sent and has not prefilled, taken to be served in order.
+// The first token of a stream shows when one is done. The others are done when they are due.
+class Backlog {
+ public:
+  void add(Seconds now, std::int64_t request, Seconds length, bool watched);
+  // Returns how long the worker spent on it, if that is known.
+  std::optional<Seconds> remove(Seconds now, std::int64_t request);
+  [[nodiscard]] WaitForecast forecast() const;
+
+ private:
+  struct Entry {
+    std::int64_t request;
+    Seconds length;
+    bool watched;
+  };
+  void expire(Seconds now);
+
+  std::deque<Entry> entries_;
+  Seconds total_ = 0;
+  Seconds first_started_ = 0;
+  bool start_seen_ = true;  // and not only predicted
+};
+
+}  // namespace wattle

@@ -1,0 +1,179 @@
+#include "routing/chooser.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <limits>
+
+namespace wattle {
+namespace {
+
+constexpr double kNoChoice = std::numeric_limits<double>::infinity();
+double knob(const char* n, double d) { const char* v = std::getenv(n); return v ? std::atof(v) : d; }
+
+// What each request that a worker has open costs a new one, in units of `prefill_work`.
+const double kOpenRequestWork = knob("K_OPEN", 32);
+// A lead of this share of the mean in recent requests, or of kLeastLead, outweighs a whole cached
+// prompt. Without it, the first worker to hold a common first block would get all light traffic.
+const double kLeadShare = knob("K_LEAD", 0.4);
+constexpr double kLeastLead = 32;
+const double kWork = knob("K_WORK", 1);
+const double kTail = knob("K_TAIL", 0);
+const double kFit = knob("K_FIT", 0);
+
+bool has_room(const WorkerPool::Load& load) { return load.up && load.open < load.most_open; }
+
+}  // namespace
+
+std::string_view Choice::reason() const {
+  if (fetched_tokens > 0) return "fetched";
+  if (cached_tokens < most_cached_tokens) return "load";
+  return cached_tokens > 0 ? "cached" : "cold";
+}
+
+Chooser::DomainBest::DomainBest(const KvPaths& paths)
+    : distances_(paths.distances()), best_(paths.domains()) {}
+
+void Chooser::DomainBest::offer(const KvPaths::Port& port, WorkerId worker, double cost) {
+  for (int distance = 0; distance < distances_; ++distance) {
+    if (port.domains[distance] < 0) continue;
+    Best& best = best_[port.domains[distance]];
+    if (best.round != round_ || cost < best.cost) best = {round_, cost, worker};
+  }
+}
+
+template <class Visit>
+void Chooser::DomainBest::around(const KvPaths::Port& port, Visit visit) const {
+  double nearer = kNoChoice;
+  for (int distance = 0; distance < distances_; ++distance) {
+    if (port.domains[distance] < 0) continue;
+    const Best& best = best_[port.domains[distance]];
+    if (best.round != round_ || best.cost >= nearer) continue;
+    nearer = best.cost;
+    visit(best.worker, best.cost);
+  }
+}
+
+// What is true of the candidates as a whole.
+struct Chooser::Survey {
+  int most_blocks = 0;
+  int most_shared_blocks = 0;
+  bool any_prefiller = false;
+  bool any_decoder = false;
+  Seconds token_time = kNoChoice;  // of the fastest
+  Seconds per_recent_request = 0;
+  Seconds least_decoder_cost = kNoChoice;
+
+  // What a worker's other requests count against it.
+  [[nodiscard]] Seconds crowding(const WorkerPool::Load& load) const {
+    return load.open * kOpenRequestWork * token_time + load.recent * per_recent_request;
+  }
+};
+
+Chooser::Chooser(const WorkerPool& pool)
+    : pool_(pool), sources_(pool.paths()), decoders_(pool.paths()) {}
+
+Chooser::Survey Chooser::survey(const Prompt& prompt, std::span<const WorkerId> workers) {
+  Survey all;
+  double recent = 0;
+  int least_shared_blocks = std::numeric_limits<int>::max();
+  for (const WorkerId worker : workers) {
+    const WorkerPool::Load& load = pool_.load(worker);
+    if (!load.up) continue;
+    const int blocks = blocks_[worker.value];
+    all.most_blocks = std::max(all.most_blocks, blocks);
+    if (load.shares_kv) {
+      all.most_shared_blocks = std::max(all.most_shared_blocks, blocks);
+      least_shared_blocks = std::min(least_shared_blocks, blocks);
+    }
+    all.token_time = std::min(all.token_time, pool_.token_time(load));
+    recent += load.recent;
+    if (has_room(load)) (load.role == WorkerRole::kDecode ? all.any_decoder : all.any_prefiller) = true;
+  }
+  all.per_recent_request = prefill_work(std::max(prompt.tokens, 1)) * all.token_time /
+                           std::max(kLeastLead, kLeadShare * recent / count_of(workers));
+
+  sources_.reset();
+  decoders_.reset();
+  if (!all.any_decoder && all.most_shared_blocks <= least_shared_blocks) return all;
+  for (const WorkerId worker : workers) {
+    const WorkerPool::Load& load = pool_.load(worker);
+    if (load.up && load.shares_kv && blocks_[worker.value] > least_shared_blocks)
+      sources_.offer(pool_.port(worker), worker, -blocks_[worker.value]);
+    if (load.role != WorkerRole::kDecode || !has_room(load)) continue;
+    // A decoder caches nothing that is counted on, so its past requests only break ties.
+    const Seconds cost = (load.open * kOpenRequestWork + load.recent / 1000) * pool_.token_time(load);
+    decoders_.offer(pool_.port(worker), worker, cost);
+    all.least_decoder_cost = std::min(all.least_decoder_cost, cost);
+  }
+  return all;
+}
+
+// Brings in a longer prefix from wherever that saves the most, if it saves anything.
+void Chooser::add_fetch(const Prompt& prompt, Choice& choice) const {
+  const KvPaths::Port& port = pool_.port(choice.worker);
+  const Seconds token_time = pool_.token_time(pool_.load(choice.worker));
+  const auto kv_bytes = static_cast<double>(pool_.spec(choice.worker).kv_bytes);
+  sources_.around(port, [&](WorkerId source, double /*cost*/) {
+    const int held = prompt.tokens_in(blocks_[source.value]);
+    if (held <= choice.cached_tokens) return;
+    const KvPath path = pool_.paths().between(pool_.port(source), port);
+    const Seconds fetch = path.seconds((held - choice.cached_tokens) * kv_bytes);
+    const double work = prefill_work(prompt.tokens) - prefill_work(held);
+    if (fetch + work * token_time >= choice.fetch + choice.prefill) return;
+    choice.source = source;
+    choice.fetched_tokens = held - choice.cached_tokens;
+    choice.fetch_distance = path.distance;
+    choice.fetch = fetch;
+    choice.work = work;
+    choice.prefill = work * token_time;
+  });
+}
+
+// Pairs a prefill worker with a decoder. Returns what that adds to the cost.
+double Chooser::add_decoder(const Prompt& prompt, const Survey& all, Choice& choice) const {
+  const KvPaths::Port& port = pool_.port(choice.worker);
+  const double bytes = prompt.tokens * static_cast<double>(pool_.spec(choice.worker).kv_bytes);
+  double least = kNoChoice;
+  decoders_.around(port, [&](WorkerId decoder, double crowding) {
+    const KvPath path = pool_.paths().between(port, pool_.port(decoder));
+    const Seconds handover = path.seconds(bytes);
+    if (handover + crowding >= least) return;
+    least = handover + crowding;
+    choice.decoder = decoder;
+    choice.handover_distance = path.distance;
+    choice.handover = handover;
+  });
+  return least - all.least_decoder_cost;
+}
+
+std::optional<Choice> Chooser::choose(Seconds now, const Prompt& prompt,
+                                      std::span<const WorkerId> workers) {
+  blocks_.resize(pool_.size());
+  pool_.index().match(prompt.keys, blocks_);
+  const Survey all = survey(prompt, workers);
+  const double whole = prefill_work(prompt.tokens);
+
+  std::optional<Choice> best;
+  double least = kNoChoice;
+  for (const WorkerId worker : workers) {
+    const WorkerPool::Load& load = pool_.load(worker);
+    // Where one side of a split is missing, the other does the whole job.
+    if (!has_room(load) || (load.role == WorkerRole::kDecode && all.any_prefiller)) continue;
+    const Seconds wait = load.wait.at(now);
+    const int blocks = blocks_[worker.value];
+    const int cached = prompt.tokens_in(blocks);
+    Choice choice{.worker = worker, .cached_tokens = cached, .work = whole - prefill_work(cached), .wait = wait};
+    choice.prefill = choice.work * pool_.token_time(load);
+    if (load.shares_kv && blocks < all.most_shared_blocks) add_fetch(prompt, choice);
+    double cost = wait + all.crowding(load) + kWork * (choice.fetch + choice.prefill);
+    if (kTail > 0) cost += -(1 + kFit) * std::min(wait, std::max(0.0, kTail - choice.fetch - choice.prefill));
+    if (load.role == WorkerRole::kPrefill && all.any_decoder) cost += add_decoder(prompt, all, choice);
+    if (cost >= least) continue;
+    least = cost;
+    best = choice;
+  }
+  if (best) best->most_cached_tokens = prompt.tokens_in(all.most_blocks);
+  return best;
+}
+
+}  // namespace wattle

@@ -1,0 +1,189 @@
+#include "routing/worker_pool.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace wattle {
+namespace {
+
+// From a first token until the worker's events about that prompt have surely come.
+constexpr Seconds kEventDelay = 1;
+// Added to both sides of each comparison of workers, so that jitter does not pass for throttling.
+constexpr Seconds kJitter = 0.02;
+// The weight of the belief that a worker is as fast as stated.
+constexpr Seconds kPrior = 0.25;
+// A worker that is shunned as slow gets another try, since its evidence fades in about this time.
+constexpr Seconds kMemory = 60;
+// Counts of recent requests halve after so many for each worker.
+constexpr int kRecentRequests = 256;
+
+}  // namespace
+
+void WorkerPool::Pace::learn(Seconds seen, Seconds predicted, double kept, Seconds prior) {
+  observed = observed * kept + seen;
+  expected = expected * kept + predicted;
+  ratio = std::clamp((observed + prior) / (expected + prior), 1e-3, 1e3);
+}
+
+WorkerPool::WorkerPool(const Cluster& cluster, std::int64_t most_blocks)
+    : cluster_(cluster), paths_(cluster), most_blocks_(most_blocks) {}
+
+void WorkerPool::split_index() {
+  index_.limit_each_worker(most_blocks_ / std::max(size() - count_of(free_ids_), 1));
+}
+
+WorkerId WorkerPool::add(const WorkerSpec& spec, const std::string& model) {
+  if (free_ids_.empty()) {
+    free_ids_.push_back(loads_.add({}));
+    ports_.add({});
+    members_.emplace_back();
+  }
+  const WorkerId worker = free_ids_.back();
+  free_ids_.pop_back();
+  Member& member = members_[worker.value] = {.spec = completed(spec, cluster_)};
+  ports_[worker] = paths_.port(member.spec);
+  loads_[worker] = {
+      .most_open = spec.most_requests, .model = -1, .role = spec.role, .shares_kv = spec.shares_kv};
+  set_model(worker, model);
+  set_speed(worker, spec.speed);
+  set_up(worker, true);
+  split_index();
+  return worker;
+}
+
+void WorkerPool::remove(WorkerId worker) {
+  forget_cache(worker);
+  loads_[worker].up = false;
+  free_ids_.push_back(worker);
+  split_index();
+}
+
+// A newcomer with no requests to its name would draw every conversation from its cache.
+void WorkerPool::level_with_peers(WorkerId worker) {
+  double sum = 0;
+  int peers = 0;
+  for (const WorkerId other : loads_.ids()) {
+    const Load& load = loads_[other];
+    if (other == worker || !load.up || load.model != loads_[worker].model) continue;
+    sum += load.recent;
+    ++peers;
+  }
+  loads_[worker].recent = sum / std::max(peers, 1);
+}
+
+void WorkerPool::set_up(WorkerId worker, bool up) {
+  if (up && !loads_[worker].up) level_with_peers(worker);
+  loads_[worker].up = up;
+}
+
+void WorkerPool::set_speed(WorkerId worker, double speed) {
+  Member& member = members_[worker.value];
+  Load& load = loads_[worker];
+  // What was learnt may be this very change, which must not count twice.
+  if (speed != member.spec.speed) member.pace = {};
+  member.spec.speed = speed;
+  load.rated_token = 1 / (member.spec.prefill_rate * speed);
+  load.slowness = member.pace.ratio;
+}
+
+void WorkerPool::set_cache_tokens(WorkerId worker, std::int64_t tokens) {
+  members_[worker.value].spec.cache_tokens = tokens;
+}
+
+void WorkerPool::set_model(WorkerId worker, const std::string& model) {
+  const int number = models_.emplace(model, count_of(models_)).first->second;
+  if (number == loads_[worker].model) return;
+  paces_.resize(models_.size());
+  loads_[worker].model = number;
+  Member& member = members_[worker.value];
+  const bool first_name = member.model.empty() && !member.spec.reports_cache;
+  member.model = model;
+  if (!first_name) forget_cache(worker);
+  level_with_peers(worker);
+}
+
+void WorkerPool::forget_cache(WorkerId worker) {
+  Member& member = members_[worker.value];
+  index_.clear(worker);
+  member.cache_epoch = ++epochs_;
+  if (member.spec.reports_cache)
+    member.mirror = std::make_unique<CacheMirror>(index_, worker, member.model);
+}
+
+void WorkerPool::apply(WorkerId worker, const KvEvent& event) {
+  if (event.kind == KvEvent::kCleared) return forget_cache(worker);
+  mirror(worker).apply(event);
+}
+
+void WorkerPool::count_request(WorkerId worker) {
+  Load& load = loads_[worker];
+  ++load.open;
+  load.recent += load.slowness / members_[worker.value].spec.speed;
+  if (++since_fading_ < std::int64_t{kRecentRequests} * size()) return;
+  since_fading_ = 0;
+  for (Load& each : loads_) each.recent /= 2;
+}
+
+Ticket WorkerPool::begin(Seconds now, WorkerId worker, const Prompt& prompt, double work,
+                         Seconds fetch, bool watched) {
+  Member& member = members_[worker.value];
+  Load& load = loads_[worker];
+  Ticket ticket{.worker = worker,
+                .number = ++tickets_,
+                .rated = work * load.rated_token + fetch,
+                .cache_epoch = member.cache_epoch};
+  member.backlog.add(now, ticket.number, work * token_time(load) + fetch, watched);
+  load.wait = member.backlog.forecast();
+  count_request(worker);
+  // Until the events come, a pin keeps a burst of like prompts together.
+  if (member.spec.reports_cache) {
+    ticket.pinned = index_.pin(worker, prompt.keys);
+  } else {
+    index_.remember(worker, prompt, member.spec.cache_tokens);
+  }
+  return ticket;
+}
+
+Ticket WorkerPool::begin_decoding(WorkerId worker) {
+  count_request(worker);
+  return {.worker = worker, .prefilled = true};
+}
+
+void WorkerPool::leave_backlog(Seconds now, Ticket& ticket, bool learn) {
+  if (std::exchange(ticket.prefilled, true)) return;
+  Member& member = members_[ticket.worker.value];
+  Load& load = loads_[ticket.worker];
+  const std::optional<Seconds> spent = member.backlog.remove(now, ticket.number);
+  load.wait = member.backlog.forecast();
+  if (ticket.pinned) pins_.push_back({now + kEventDelay, ticket});
+  if (!learn || !spent) return;
+  Pace& model = paces_[load.model];
+  model.learn(*spent, ticket.rated, 0.995, kJitter);
+  member.pace.learn(*spent + kJitter, ticket.rated * model.ratio + kJitter, 0.95, kPrior);
+  load.slowness = member.pace.ratio;
+}
+
+void WorkerPool::first_token(Seconds now, Ticket& ticket) { leave_backlog(now, ticket, true); }
+
+void WorkerPool::end(Seconds now, Ticket& ticket) {
+  leave_backlog(now, ticket, false);
+  --loads_[ticket.worker].open;
+}
+
+void WorkerPool::tick(Seconds now) {
+  for (; !pins_.empty() && pins_[0].until <= now; pins_.pop_front()) {
+    const Ticket& ticket = pins_[0].ticket;
+    if (ticket.cache_epoch == members_[ticket.worker.value].cache_epoch)
+      index_.unpin(ticket.worker, *ticket.pinned);
+  }
+  if (now - last_tick_ < 1) return;
+  const double kept = kMemory / (kMemory + now - last_tick_);
+  last_tick_ = now;
+  for (const WorkerId worker : loads_.ids()) {
+    Pace& pace = members_[worker.value].pace;
+    pace.learn(0, 0, kept, kPrior);
+    loads_[worker].slowness = pace.ratio;
+  }
+}
+
+}  // namespace wattle

@@ -1,0 +1,127 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "routing/backlog.h"
+#include "routing/cache_mirror.h"
+#include "routing/kv_paths.h"
+#include "routing/prefix_index.h"
+
+namespace wattle {
+
+// One request on one worker, from `WorkerPool::begin` to `end`.
+struct Ticket {
+  WorkerId worker;
+  std::int64_t number = 0;
+  Seconds rated = 0;  // its prefill at the worker's stated speed
+  bool prefilled = false;
+  std::optional<BlockKey> pinned;
+  std::int64_t cache_epoch = 0;
+};
+
+// All that the router knows of its workers: where they are, what they hold, how busy and how fast.
+class WorkerPool {
+ public:
+  // What a choice reads of every worker, kept dense.
+  struct Load {
+    WaitForecast wait;
+    Seconds rated_token = 0;  // for one unit of `prefill_work`, at its stated speed
+    double slowness = 1;      // learnt, against others of its model
+    double recent = 0;        // requests, fading; those of a slow worker count for more
+    int open = 0;
+    int most_open = 0;
+    int model = 0;
+    WorkerRole role = WorkerRole::kBoth;
+    bool shares_kv = false;
+    bool up = false;
+  };
+
+  // `cluster` must outlive it. The workers split `most_blocks` of the index evenly.
+  WorkerPool(const Cluster& cluster, std::int64_t most_blocks);
+
+  // The id of a removed worker is used again, so end its tickets first.
+  WorkerId add(const WorkerSpec& spec, const std::string& model);
+  void remove(WorkerId worker);
+  void set_up(WorkerId worker, bool up);
+  void set_speed(WorkerId worker, double speed);
+  void set_cache_tokens(WorkerId worker, std::int64_t tokens);
+  // A change of model empties its entries.
+  void set_model(WorkerId worker, const std::string& model);
+  void forget_cache(WorkerId worker);
+  // Requires a worker that `reports_cache`.
+  void apply(WorkerId worker, const KvEvent& event);
+  CacheMirror& mirror(WorkerId worker) { return *members_[worker.value].mirror; }
+
+  // `work` is the `prefill_work` that is left for it, and `fetch` the time to bring it the rest.
+  // `watched` says that the first token will be seen.
+  Ticket begin(Seconds now, WorkerId worker, const Prompt& prompt, double work, Seconds fetch,
+               bool watched);
+  // For a worker that is handed a finished prefill.
+  Ticket begin_decoding(WorkerId worker);
+  void first_token(Seconds now, Ticket& ticket);
+  void end(Seconds now, Ticket& ticket);
+  // Lets old evidence fade. Call it at least once a second or so.
+  void tick(Seconds now);
+
+  [[nodiscard]] int size() const { return loads_.size(); }
+  [[nodiscard]] const Load& load(WorkerId worker) const { return loads_[worker]; }
+  [[nodiscard]] const WorkerSpec& spec(WorkerId worker) const { return members_[worker.value].spec; }
+  [[nodiscard]] const KvPaths::Port& port(WorkerId worker) const { return ports_[worker]; }
+  [[nodiscard]] const KvPaths& paths() const { return paths_; }
+  [[nodiscard]] const PrefixIndex& index() const { return index_; }
+  // The predicted time of one unit of `prefill_work`.
+  [[nodiscard]] Seconds token_time(const Load& load) const {
+    return load.rated_token * load.slowness * paces_[load.model].ratio;
+  }
+
+ private:
+  // Observed over expected time, from sums that fade.
+  struct Pace {
+    Seconds observed = 0;
+    Seconds expected = 0;
+    double ratio = 1;
+    void learn(Seconds seen, Seconds predicted, double kept, Seconds prior);
+  };
+  struct Member {
+    WorkerSpec spec;
+    std::string model;
+    Backlog backlog;
+    Pace pace;
+    std::unique_ptr<CacheMirror> mirror;
+    std::int64_t cache_epoch = 0;
+  };
+  struct Pin {
+    Seconds until;
+    Ticket ticket;
+  };
+
+  void leave_backlog(Seconds now, Ticket& ticket, bool learn);
+  void count_request(WorkerId worker);
+  void level_with_peers(WorkerId worker);
+  void split_index();
+
+  const Cluster& cluster_;
+  KvPaths paths_;
+  PrefixIndex index_;
+  std::int64_t most_blocks_;
+  IdVector<WorkerId, Load> loads_;
+  IdVector<WorkerId, KvPaths::Port> ports_;
+  std::deque<Member> members_;
+  std::vector<WorkerId> free_ids_;
+  std::map<std::string, int> models_;
+  std::vector<Pace> paces_;  // of each model
+  std::deque<Pin> pins_;
+  std::int64_t tickets_ = 0;
+  std::int64_t epochs_ = 0;
+  std::int64_t since_fading_ = 0;
+  Seconds last_tick_ = 0;
+};
+
+}  // namespace wattle
