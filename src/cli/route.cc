@@ -16,12 +16,14 @@ std::string flag_of(const WorkerField& field) {
 }
 
 std::vector<Option> proxy_options() {
-  return {{"--worker", "NODE=URL", "A model server; more fields may follow, as in ,role=decode", false, true},
+  return {{"--worker", "NODE=URL", "A model server; more fields may follow, as in ,role=decode",
+           false, true},
           {"--workers-file", "FILE", "Workers in YAML, read again when it changes"},
           {"--selector", "LABELS", "Take the ready Kubernetes pods with these labels as workers"},
           {"--namespace", "NAME", "The namespace of those pods (default: default)"},
           {"--kubeconfig", "FILE", "The API server and credentials, for --selector"},
-          {"--listen", "ADDRESS", "Where clients connect (default: " + ProxySetup().listen.text() + ")"},
+          {"--listen", "ADDRESS",
+           "Where clients connect (default: " + ProxySetup().listen.text() + ")"},
           {"--max-requests", "N", "Answer 429 with this many in hand (default: 16384)"},
           {"--max-body", "SIZE", "Answer 413 to a larger request (default: 32Mi)"},
           {"--index-blocks", "N", "The most entries in the prefix index (default: 10000000)"},
@@ -53,7 +55,8 @@ std::string secret(const char* name) {
 }
 
 std::optional<ProxySetup::Pods> pod_source(const Arguments& arguments) {
-  if (!arguments.has("--selector") && !arguments.has("--kubeconfig") && !arguments.has("--namespace"))
+  if (!arguments.has("--selector") && !arguments.has("--kubeconfig") &&
+      !arguments.has("--namespace"))
     return std::nullopt;
   if (!arguments.has("--selector") || !arguments.has("--kubeconfig"))
     throw InputError("pods need both --selector and --kubeconfig", "give the other");
@@ -72,7 +75,8 @@ void read_limits(const Arguments& arguments, ProxySetup& setup) {
                  [](std::string_view text) { return parse_integer(text, 0, 2'000'000'000); });
   arguments.read("--max-body", setup.limits.body, [](std::string_view text) {
     const Bytes size = parse_bytes(text);
-    if (size == 0 || size > 128 * kMiB) throw InputError(quote(text) + " is out of range", "give at most 128Mi");
+    if (size == 0 || size > 128 * kMiB)
+      throw InputError(quote(text) + " is out of range", "give at most 128Mi");
     return size;
   });
 }
@@ -85,7 +89,8 @@ int route(const Arguments& arguments) {
     refuse_options(arguments, unused, "a replay has no use for it", "leave it out");
     return replay_routing(arguments, defaults.spec);
   }
-  refuse_options(arguments, route_replay_options(), "it is for a replay", "add --replay TRACE, or leave it out");
+  refuse_options(arguments, route_replay_options(), "it is for a replay",
+                 "add --replay TRACE, or leave it out");
   ProxySetup setup{.workers_file = arguments.text("--workers-file"), .pods = pod_source(arguments)};
   if (!arguments.has("--worker") && setup.workers_file.empty() && !setup.pods)
     throw InputError("there is no worker", "give --worker NODE=URL, --workers-file or --selector");
@@ -98,7 +103,8 @@ int route(const Arguments& arguments) {
 
   const auto cluster = load_cluster(arguments.text("--cluster"));
   const WorkerReader reader(*cluster, defaults);
-  setup.workers = located({"--worker"}, "", [&] { return reader.from_flags(arguments.all("--worker")); });
+  setup.workers =
+      located({"--worker"}, "", [&] { return reader.from_flags(arguments.all("--worker")); });
   run_proxy(*cluster, reader, setup);
   return kDone;
 }
@@ -107,7 +113,8 @@ int route(const Arguments& arguments) {
 
 Command route_command() {
   std::vector<Option> options = proxy_options();
-  options.insert(options.begin(), {"--cluster", "FILE", "The cluster file (a replay can make one up)"});
+  options.insert(options.begin(),
+                 {"--cluster", "FILE", "The cluster file (a replay can make one up)"});
   for (const WorkerField& field : worker_fields()) {
     if (!field.help.empty())
       options.push_back({flag_of(field), std::string(field.placeholder), std::string(field.help)});

@@ -68,8 +68,9 @@ std::vector<Option> route_replay_options() {
 int replay_routing(const Arguments& arguments, const WorkerSpec& model) {
   int count = 0;
   arguments.read_integer("--workers", count, 1, kMostWorkers);
-  const Cluster cluster = arguments.has("--cluster") ? *load_cluster(arguments.text("--cluster"))
-                                                     : made_up_cluster(count = count == 0 ? 8 : count, model);
+  const Cluster cluster = arguments.has("--cluster")
+                              ? *load_cluster(arguments.text("--cluster"))
+                              : made_up_cluster(count = count == 0 ? 8 : count, model);
   ServingSetup setup{.workers = spread_workers(cluster, model, count)};
   count = count_of(setup.workers);
   arguments.read("--load", setup.load, parse_speed);

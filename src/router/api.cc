@@ -22,7 +22,8 @@ std::string_view path_of(const HttpMessage& request) {
 std::string query_value(const HttpMessage& request, const std::string& name) {
   const std::string_view query = std::string_view(request.target).substr(path_of(request).size());
   for (const std::string_view pair : words(query, "?&")) {
-    if (pair.starts_with(name + "=")) return url_unescape(std::string(pair.substr(name.size() + 1)));
+    if (pair.starts_with(name + "="))
+      return url_unescape(std::string(pair.substr(name.size() + 1)));
   }
   return "";
 }
@@ -64,7 +65,10 @@ struct Api::Route {
 };
 
 Api::Api(Fleet& fleet, RouterMetrics& metrics, ApiOptions options)
-    : fleet_(fleet), metrics_(metrics), options_(std::move(options)), nodes_(fleet.cluster().nodes_by_name()) {}
+    : fleet_(fleet),
+      metrics_(metrics),
+      options_(std::move(options)),
+      nodes_(fleet.cluster().nodes_by_name()) {}
 
 void Api::handle(Client& client, HttpMessage request) {
   static constexpr auto kRoutes = std::to_array<Route>({
@@ -86,8 +90,9 @@ void Api::handle(Client& client, HttpMessage request) {
     return each.path.ends_with('/') ? path.starts_with(each.path) : path == each.path;
   });
   if (route == kRoutes.end()) {
-    return client.refuse(404, "unknown_url",
-                         "There is no such route; use /v1/chat/completions, /v1/completions or /v1/models.");
+    return client.refuse(
+        404, "unknown_url",
+        "There is no such route; use /v1/chat/completions, /v1/completions or /v1/models.");
   }
   if (route->method != (request.method == "HEAD" ? "GET" : request.method))
     return client.refuse(405, "wrong_method", fmt::format("This route takes {}.", route->method));
@@ -100,9 +105,10 @@ void Api::handle(Client& client, HttpMessage request) {
 
 void Api::complete(Client& client, HttpMessage& request, std::string_view /*rest*/) {
   if (metrics_.open_requests >= options_.most_requests) {
-    return client.refuse(429, "router_full",
-                         fmt::format("The router has {} in hand, which is its limit; try again shortly.",
-                                     counted(options_.most_requests, "request")));
+    return client.refuse(
+        429, "router_full",
+        fmt::format("The router has {} in hand, which is its limit; try again shortly.",
+                    counted(options_.most_requests, "request")));
   }
   const auto purpose = path_of(request) == "/v1/route" ? Exchange::kDecideOnly : Exchange::kForward;
   auto exchange = std::make_unique<Exchange>(fleet_, metrics_, client, std::move(request), purpose);
@@ -138,7 +144,8 @@ void Api::set_speed(Client& client, HttpMessage& request, std::string_view rest)
                            : given.size() == expected.size() &&
                                  CRYPTO_memcmp(given.data(), expected.data(), given.size()) == 0;
   if (!allowed)
-    return client.refuse(403, "forbidden", "Send the router's WATTLE_ROUTER_TOKEN as a bearer token.");
+    return client.refuse(403, "forbidden",
+                         "Send the router's WATTLE_ROUTER_TOKEN as a bearer token.");
 
   double speed = 0;
   try {
@@ -155,7 +162,8 @@ void Api::set_speed(Client& client, HttpMessage& request, std::string_view rest)
     changed.add(worker_json(*worker, fleet_.pool()));
   }
   if (changed.items().empty())
-    return client.refuse(404, "worker_not_found", "No worker has that name or node; see /v1/workers.");
+    return client.refuse(404, "worker_not_found",
+                         "No worker has that name or node; see /v1/workers.");
   reply_json(client, Value::map({{"workers", changed}}));
 }
 
@@ -185,7 +193,8 @@ void Api::distance(Client& client, HttpMessage& request, std::string_view /*rest
                               {"path", paths.name(path.distance)},
                               {"bytes_per_s", path.bandwidth},
                               {"latency_s", path.latency}});
-    if (!size.empty()) value.add("transfer_s", path.seconds(static_cast<double>(parse_bytes(size))));
+    if (!size.empty())
+      value.add("transfer_s", path.seconds(static_cast<double>(parse_bytes(size))));
     return value;
   };
   if (!to.empty()) return reply_json(client, describe(to, port_of(to)));

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <utility>
 #include <random>
+#include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -26,7 +26,11 @@ std::string new_request_id() {
 
 Exchange::Exchange(Fleet& fleet, RouterMetrics& metrics, Client& client, HttpMessage request,
                    Purpose purpose)
-    : fleet_(fleet), metrics_(metrics), client_(client), purpose_(purpose), request_(std::move(request)) {
+    : fleet_(fleet),
+      metrics_(metrics),
+      client_(client),
+      purpose_(purpose),
+      request_(std::move(request)) {
   ++metrics_.open_requests;
 }
 
@@ -75,7 +79,8 @@ void Exchange::tokenize(const ModelGroup& group) {
                       fleet_.worker(worker).use_count(), live.requests);
   });
   tokenizer_ = fleet_.worker(id);
-  const std::string headers = request_.forwarded_headers({"accept-encoding", "content-type"}).append(kJsonType);
+  const std::string headers =
+      request_.forwarded_headers({"accept-encoding", "content-type"}).append(kJsonType);
   fetch_ = std::make_unique<Fetch>(
       tokenizer_->upstream, "/tokenize", headers, tokenize_body(body_), kTokenizeTime,
       [this](HttpMessage& reply, const CallFailure* failure) {
@@ -106,9 +111,10 @@ void Exchange::make_prompt() {
   }
   const auto reporter = std::ranges::find_if(
       group->workers, [&](WorkerId id) { return fleet_.worker(id)->block_tokens > 0; });
-  prompt_ = prompt_of_tokens(root, body_.tokens,
-                             reporter == group->workers.end() ? Prompt::kFineBlockTokens
-                                                              : fleet_.worker(*reporter)->block_tokens);
+  prompt_ =
+      prompt_of_tokens(root, body_.tokens,
+                       reporter == group->workers.end() ? Prompt::kFineBlockTokens
+                                                        : fleet_.worker(*reporter)->block_tokens);
 }
 
 std::optional<Choice> Exchange::choose(const ModelGroup& group) {
@@ -147,8 +153,9 @@ void Exchange::dispatch() {
     const auto workers = fleet_.workers();
     if (std::ranges::count(workers, LiveWorker::kUp, &LiveWorker::health) == 0)
       return refuse(503, "no_worker", "No worker is up.");
-    return refuse(404, "model_not_found",
-                  fmt::format("No worker serves the model {}; see /v1/models.", quote(body_.model)));
+    return refuse(
+        404, "model_not_found",
+        fmt::format("No worker serves the model {}; see /v1/models.", quote(body_.model)));
   }
   const Seconds now = EventLoop::now();
   const std::optional<Choice> choice = choose(*group);
@@ -157,15 +164,18 @@ void Exchange::dispatch() {
 
   WorkerPool& pool = fleet_.pool();
   const WorkerSpec& spec = pool.spec(choice->worker);
-  decision_ = {*choice, prompt_.tokens, spec.reports_cache && !body_.tokens.empty(), now - arrived_};
+  decision_ = {*choice, prompt_.tokens, spec.reports_cache && !body_.tokens.empty(),
+               now - arrived_};
   explanation_ = decision_headers(decision_, fleet_);
   if (purpose_ == kDecideOnly) {
     end();
-    return client_.reply(200, "application/json", to_json(decision_json(decision_, fleet_)), explanation_);
+    return client_.reply(200, "application/json", to_json(decision_json(decision_, fleet_)),
+                         explanation_);
   }
 
   metrics_.count_choice(*choice, prompt_, spec.kv_bytes);
-  if (decision_.exact && !body_.salt.empty() && !prompt_.keys.empty() && choice->cached_tokens == 0) {
+  if (decision_.exact && !body_.salt.empty() && !prompt_.keys.empty() &&
+      choice->cached_tokens == 0) {
     pool.mirror(choice->worker)
         .expect_salt(group->is_adapter ? body_.model : "",
                      std::span(body_.tokens).first(prompt_.block_tokens), body_.salt);
@@ -204,10 +214,11 @@ void Exchange::forward(std::string_view body) {
   Upstream& upstream = server_.worker->upstream;
   ++server_.worker->requests;
   Call::Listener& listener = *this;
-  call_ = std::make_unique<Call>(
-      upstream,
-      upstream.head("POST", request_.target, request_.forwarded_headers() + request_id_, body.size()),
-      body, listener);
+  call_ =
+      std::make_unique<Call>(upstream,
+                             upstream.head("POST", request_.target,
+                                           request_.forwarded_headers() + request_id_, body.size()),
+                             body, listener);
 }
 
 // Where no other worker could take it, the client is better off with this one's own words.

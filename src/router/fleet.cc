@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <utility>
 #include <charconv>
+#include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -57,7 +57,8 @@ void Fleet::set_workers(Source source, const std::vector<WorkerConfig>& configs)
       continue;
     }
     const double speed = found->second->spec.speed;
-    if (std::exchange(worker->config.spec.speed, speed) != speed) pool_.set_speed(worker->id, speed);
+    if (std::exchange(worker->config.spec.speed, speed) != speed)
+      pool_.set_speed(worker->id, speed);
     wanted.erase(found);
   }
   for (const WorkerConfig& config : configs) {
@@ -149,8 +150,11 @@ void Fleet::take_health(LiveWorker& worker, const HttpMessage& reply) {
 void Fleet::take_models(LiveWorker& worker, const HttpMessage& reply) {
   worker.listing_due = EventLoop::now() + kChecksPerListing * options_.check_interval;
   if (!is_unwell(reply)) {
-    if (!worker.models && (reply.status == 401 || reply.status == 403) && worker.config.model.empty())
-      log_line(fmt::format("worker {} will not list its models; state its model, or set WATTLE_WORKER_KEY", worker.label));
+    if (!worker.models && (reply.status == 401 || reply.status == 403) &&
+        worker.config.model.empty())
+      log_line(fmt::format(
+          "worker {} will not list its models; state its model, or set WATTLE_WORKER_KEY",
+          worker.label));
     worker.models = read_model_list(reply.body);
     file_under_model(worker);
   } else if (!worker.models) {
@@ -162,7 +166,8 @@ void Fleet::take_models(LiveWorker& worker, const HttpMessage& reply) {
 void Fleet::take_metrics(LiveWorker& worker, const HttpMessage& reply) {
   for (const std::string_view line : words(reply.body, "\n")) {
     if (!line.starts_with("vllm:cache_config_info{")) continue;
-    const std::int64_t tokens = numeric_label(line, "block_size") * numeric_label(line, "num_gpu_blocks");
+    const std::int64_t tokens =
+        numeric_label(line, "block_size") * numeric_label(line, "num_gpu_blocks");
     if (tokens > 0) pool_.set_cache_tokens(worker.id, tokens);
   }
 }

@@ -17,7 +17,9 @@ constexpr Seconds kLingerTime = 5;
 constexpr std::size_t kMostBuffered = 65'536;
 
 std::string_view error_type(int status) {
-  return status == 429 ? "rate_limit_error" : status < 500 ? "invalid_request_error" : "server_error";
+  return status == 429  ? "rate_limit_error"
+         : status < 500 ? "invalid_request_error"
+                        : "server_error";
 }
 
 }  // namespace
@@ -82,7 +84,8 @@ void Client::release_body() { front_.body_bytes_ -= std::exchange(body_bytes_, 0
 void Client::reply(int status, std::string_view content_type, std::string_view body,
                    std::string_view headers) {
   begin(status,
-        fmt::format("Content-Type: {}\r\nX-Content-Type-Options: nosniff\r\n{}", content_type, headers),
+        fmt::format("Content-Type: {}\r\nX-Content-Type-Options: nosniff\r\n{}", content_type,
+                    headers),
         body.size());
   send(body, true);
 }

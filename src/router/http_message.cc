@@ -112,7 +112,8 @@ std::string_view HttpReader::read(std::string_view bytes) {
                                                   .on_headers_complete = &Callbacks::on_head,
                                                   .on_body = &Callbacks::on_body,
                                                   .on_message_complete = &Callbacks::on_end};
-  const std::size_t used = http_parser_execute(parser_.get(), &kSettings, bytes.data(), bytes.size());
+  const std::size_t used =
+      http_parser_execute(parser_.get(), &kSettings, bytes.data(), bytes.size());
   return bytes.substr(std::min(used, bytes.size()));
 }
 

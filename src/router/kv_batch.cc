@@ -100,9 +100,8 @@ class EventFields {
 // The adapter's name comes first among a block's extra keys, and is already in the root key.
 std::vector<std::string> extra_keys_of(Packed block, const std::string& adapter) {
   std::vector<std::string> keys;
-  block.for_each([&](Packed key) {
-    keys.emplace_back(key.type() == MP_STR ? key.text() : key.as_written());
-  });
+  block.for_each(
+      [&](Packed key) { keys.emplace_back(key.type() == MP_STR ? key.text() : key.as_written()); });
   if (!keys.empty() && !adapter.empty() && keys[0] == adapter) keys.erase(keys.begin());
   return keys;
 }
@@ -145,7 +144,8 @@ std::optional<std::vector<KvEvent>> read_kv_batch(std::string_view payload) {
     if (type == "AllBlocksCleared") events.push_back({.kind = KvEvent::kCleared});
     const bool stored = type == "BlockStored" && !keeps_only_a_window(fields);
     if (!stored && type != "BlockRemoved") return;
-    KvEvent& event = events.emplace_back(KvEvent{.kind = stored ? KvEvent::kStored : KvEvent::kRemoved});
+    KvEvent& event =
+        events.emplace_back(KvEvent{.kind = stored ? KvEvent::kStored : KvEvent::kRemoved});
     fields["block_hashes"].for_each([&](Packed hash) { event.hashes.push_back(hash.integer()); });
     event.medium = fields["medium"].text();
     event.group = static_cast<int>(fields["group_idx"].integer());

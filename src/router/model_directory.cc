@@ -16,8 +16,9 @@ std::vector<ListedModel> names_of(const LiveWorker& worker) {
     return std::ranges::count(names, name, &ListedModel::name) > 0;
   };
   const auto add = [&](const std::string& name, bool is_adapter) {
-    names.push_back({name, is_adapter,
-                     Value::map({{"id", name}, {"object", "model"}, {"created", 0}, {"owned_by", "wattle"}})});
+    names.push_back(
+        {name, is_adapter,
+         Value::map({{"id", name}, {"object", "model"}, {"created", 0}, {"owned_by", "wattle"}})});
   };
   if (!config.model.empty() && !lists(config.model)) {
     std::erase_if(names, [](const ListedModel& model) { return !model.is_adapter; });
@@ -50,7 +51,8 @@ ModelDirectory::ModelDirectory(std::span<const LiveWorker* const> workers) {
   }
   for (const LiveWorker* worker : workers) {
     if (!worker->config.model.empty()) continue;
-    if (base_models.size() <= 1 || (worker->models && worker->models->empty())) enrol(*worker, others_);
+    if (base_models.size() <= 1 || (worker->models && worker->models->empty()))
+      enrol(*worker, others_);
     if (!worker->models || !worker->models->empty()) continue;
     for (auto& [name, group] : named_) {
       if (!group.is_adapter) enrol(*worker, group);

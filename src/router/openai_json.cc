@@ -149,7 +149,8 @@ RequestBody read_request_body(std::string& json) {
       }
     });
   } catch (const simdjson::simdjson_error&) {
-    throw InputError("the body is not a JSON object", "send one with a model and a prompt or messages");
+    throw InputError("the body is not a JSON object",
+                     "send one with a model and a prompt or messages");
   }
   body.text.insert(0, tools);
   return body;
@@ -170,7 +171,8 @@ std::optional<std::vector<Token>> read_tokens(std::string& json) {
 
 std::string read_handover(std::string& json) {
   try {
-    for (const JsonMember& member : for_each_member(json, [](const std::string&, json::value&) {})) {
+    for (const JsonMember& member :
+         for_each_member(json, [](const std::string&, json::value&) {})) {
       if (member.name == "kv_transfer_params") return std::string(member.text);
     }
     return "";
@@ -198,7 +200,8 @@ TraceLine read_trace_line(std::string& json) {
       if (name == "input_length") input = number(name, value);
       if (name == "output_length") line.output_tokens = std::llround(number(name, value));
       if (name != "hash_ids" || value.is_null()) return;
-      for (json::value id : value.get_array()) line.block_ids.push_back(salted(0, trim(text_of(id))));
+      for (json::value id : value.get_array())
+        line.block_ids.push_back(salted(0, trim(text_of(id))));
     });
   } catch (const simdjson::simdjson_error&) {
     time = kAbsent;
@@ -238,7 +241,8 @@ std::string prefill_body(const RequestBody& request) {
 }
 
 std::string decode_body(const RequestBody& request, std::string_view handover) {
-  return object_of(request, [](std::string_view name) { return name != "kv_transfer_params"; }, handover);
+  return object_of(
+      request, [](std::string_view name) { return name != "kv_transfer_params"; }, handover);
 }
 
 }  // namespace wattle

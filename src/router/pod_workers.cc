@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <utility>
 #include <future>
 #include <map>
 #include <optional>
+#include <utility>
 
 #include "base/text.h"
 #include "clients/kube_watch.h"
@@ -56,7 +56,8 @@ WorkerConfig worker_of(const Value& pod, const WorkerReader& reader) {
   for (const Value& note : pod["metadata"]["annotations"].items()) {
     if (!note.key().starts_with(kPrefix)) continue;
     const WorkerField* field = find_worker_field(note.key().substr(kPrefix.size()));
-    if (field != nullptr) located({note.key()}, "", [&] { field->read(config, trim(note.text())); });
+    if (field != nullptr)
+      located({note.key()}, "", [&] { field->read(config, trim(note.text())); });
   }
   // Whoever can annotate a pod must not be able to point the router at another host.
   for (const std::string& endpoint : {config.events, config.events_replay}) {
@@ -83,13 +84,15 @@ class PodList {
       WorkerConfig config = worker_of(pod, reader_);
       if (workers_[uid] == config) return;
       if (!reader_.knows_node(config.node)) {
-        log_line(fmt::format("the cluster file has no node {}, so pod {} counts as far from all others",
-                             quote(config.node), quote(config.name)));
+        log_line(
+            fmt::format("the cluster file has no node {}, so pod {} counts as far from all others",
+                        quote(config.node), quote(config.name)));
       }
       workers_[uid] = std::move(config);
       changed_ = true;
     } catch (const InputError& error) {
-      log_line(fmt::format("leaving out pod {}: {}", quote(pod["metadata"]["name"].text()), error.what()));
+      log_line(fmt::format("leaving out pod {}: {}", quote(pod["metadata"]["name"].text()),
+                           error.what()));
       remove(uid);
     }
   }
@@ -137,13 +140,15 @@ void follow(const std::stop_token& stop, const HttpEndpoint& api, PodList pods,
 
 PodSelector::Term PodSelector::parse_term(std::string_view text) {
   const auto parts = words(text, " =!(),");
-  const bool is_set = text.ends_with(')') && parts.size() > 2 && (parts[1] == "in" || parts[1] == "notin");
+  const bool is_set =
+      text.ends_with(')') && parts.size() > 2 && (parts[1] == "in" || parts[1] == "notin");
   const bool compares = contains(text, "=");
   if (parts.empty() || !std::ranges::all_of(parts, is_label_text) ||
       (!is_set && parts.size() > (compares ? 2 : 1))) {
     throw InputError(quote(text) + " is not a label selector", "write it like app=vllm,tier!=test");
   }
-  Term term{.key = std::string(parts[0]), .negated = is_set ? parts[1] == "notin" : contains(text, "!")};
+  Term term{.key = std::string(parts[0]),
+            .negated = is_set ? parts[1] == "notin" : contains(text, "!")};
   term.values.assign(parts.begin() + (is_set ? 2 : 1), parts.end());
   if (compares && term.values.empty()) term.values.emplace_back();
   return term;
@@ -165,8 +170,9 @@ PodSelector::PodSelector(std::string space, std::string_view labels) : space_(st
 bool PodSelector::matches(const Value& pod) const {
   const auto holds = [&](const Term& term) {
     const Value& label = pod["metadata"]["labels"][term.key];
-    return term.negated != (!label.is_null() &&
-                            (term.values.empty() || std::ranges::count(term.values, label.text()) > 0));
+    return term.negated !=
+           (!label.is_null() &&
+            (term.values.empty() || std::ranges::count(term.values, label.text()) > 0));
   };
   return pod["metadata"]["namespace"].text() == space_ && std::ranges::all_of(terms_, holds);
 }

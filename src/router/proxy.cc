@@ -52,7 +52,8 @@ class WorkersFile {
 
 template <class Done>
 void run_until(EventLoop& loop, Seconds longest, Done done) {
-  for (const Seconds end = EventLoop::now() + longest; !done() && EventLoop::now() < end;) loop.turn();
+  for (const Seconds end = EventLoop::now() + longest; !done() && EventLoop::now() < end;)
+    loop.turn();
 }
 
 }  // namespace
@@ -66,9 +67,11 @@ void run_proxy(const Cluster& cluster, const WorkerReader& reader, const ProxySe
   fleet.set_workers(Fleet::kFlags, setup.workers);
   std::optional<PodWorkers> pods;
   if (setup.pods) {
-    pods.emplace(setup.pods->api, setup.pods->selector, reader, [&](std::vector<WorkerConfig> found) {
-      loop.post([&fleet, workers = std::move(found)] { fleet.set_workers(Fleet::kPods, workers); });
-    });
+    pods.emplace(
+        setup.pods->api, setup.pods->selector, reader, [&](std::vector<WorkerConfig> found) {
+          loop.post(
+              [&fleet, workers = std::move(found)] { fleet.set_workers(Fleet::kPods, workers); });
+        });
   }
   loop.turn();
   run_until(loop, kLongestStart, [&] { return fleet.settled() || stop_requested(); });

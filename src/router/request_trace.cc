@@ -31,7 +31,8 @@ InferenceRequest request_of(const TraceLine& line, int block_tokens) {
       .prompt = {.tokens = static_cast<int>(line.input_tokens), .block_tokens = block_tokens},
       .output_tokens = static_cast<int>(line.output_tokens)};
   BlockKey key = root_key("");
-  for (const std::uint64_t id : line.block_ids) request.prompt.keys.push_back(key = hash_of(key, id));
+  for (const std::uint64_t id : line.block_ids)
+    request.prompt.keys.push_back(key = hash_of(key, id));
   return request;
 }
 
@@ -41,13 +42,15 @@ Requests read_mooncake(const TextFile& file, int block_tokens) {
   file.for_each_line([&](std::string_view line, const Location& where) {
     json = trim(line);
     if (json.empty() || json.starts_with('#')) return;
-    requests.push_back(located(where, "", [&] { return request_of(read_trace_line(json), block_tokens); }));
+    requests.push_back(
+        located(where, "", [&] { return request_of(read_trace_line(json), block_tokens); }));
   });
   return requests;
 }
 
 Requests read_azure(const TextFile& file) {
-  static constexpr auto kColumns = std::to_array<std::string_view>({"timestamp", "contexttokens", "generatedtokens"});
+  static constexpr auto kColumns =
+      std::to_array<std::string_view>({"timestamp", "contexttokens", "generatedtokens"});
   const auto position = [](std::string name) {
     std::erase(name, '_');
     return std::ranges::find(kColumns, name) - kColumns.begin();
@@ -60,8 +63,9 @@ Requests read_azure(const TextFile& file) {
     }
   }
   if (std::ranges::count(columns, -1) > 1) {
-    throw InputError(table ? table->header() : Location{file.name, 1}, "this is not a trace of requests",
-                     "give Mooncake's JSON lines, or a table of TIMESTAMP,ContextTokens,GeneratedTokens");
+    throw InputError(
+        table ? table->header() : Location{file.name, 1}, "this is not a trace of requests",
+        "give Mooncake's JSON lines, or a table of TIMESTAMP,ContextTokens,GeneratedTokens");
   }
   DateOrder order = DateOrder::kUnknown;
   static_cast<void>(table->any_cell(columns[0], [&](std::string_view cell) {
@@ -78,10 +82,12 @@ Requests read_azure(const TextFile& file) {
     };
     const std::string& text = cells[columns[0]];
     const Time time = located(where, "timestamp", [&] {
-      return looks_like_date(text) ? parse_timestamp(text, order) : parse_duration(table->plain_number(text));
+      return looks_like_date(text) ? parse_timestamp(text, order)
+                                   : parse_duration(table->plain_number(text));
     });
     if (!first) first = time;
-    requests.push_back({to_seconds(time - *first), {.tokens = count(columns[1])}, count(columns[2])});
+    requests.push_back(
+        {to_seconds(time - *first), {.tokens = count(columns[1])}, count(columns[2])});
   });
   return requests;
 }
@@ -102,8 +108,10 @@ Requests read_request_trace(const TextFile& file, int block_tokens, Warnings& wa
   std::ranges::stable_sort(requests, {}, &InferenceRequest::arrival);
   const Seconds first = requests[0].arrival;
   for (InferenceRequest& request : requests) request.arrival -= first;
-  if (std::ranges::all_of(requests, [](const auto& request) { return request.prompt.keys.empty(); }))
-    warnings.push_back(file.name + " does not say which prompts share a prefix, so nothing is cached");
+  if (std::ranges::all_of(requests,
+                          [](const auto& request) { return request.prompt.keys.empty(); }))
+    warnings.push_back(file.name +
+                       " does not say which prompts share a prefix, so nothing is cached");
   return requests;
 }
 

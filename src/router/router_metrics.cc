@@ -59,7 +59,9 @@ void add_workers(Families& out, Fleet& fleet) {
   each("worker_failures_total", "Requests that the worker failed or turned away.",
        [](const LiveWorker& worker) { return worker.failures; });
   each("worker_speed", "The stated speed times the one learnt from first tokens.",
-       [&](const LiveWorker& worker) { return pool.spec(worker.id).speed / pool.load(worker.id).slowness; });
+       [&](const LiveWorker& worker) {
+         return pool.spec(worker.id).speed / pool.load(worker.id).slowness;
+       });
   each("worker_kv_events_connected", "1 while the worker's KV events are being followed.",
        [](const LiveWorker& worker) { return worker.events && worker.events->connected(); });
 }
@@ -80,10 +82,13 @@ std::string metrics_text(const RouterMetrics& metrics, Fleet& fleet) {
   Families out;
   out.add("open_requests", "Requests in hand.").sample(metrics.open_requests);
   out.add("replies_total", "Replies to clients, by status.");
-  for (const auto& [status, count] : metrics.replies) out.sample(count, {{"code", std::to_string(status)}});
+  for (const auto& [status, count] : metrics.replies)
+    out.sample(count, {{"code", std::to_string(status)}});
   out.add("decisions_total", "Requests sent to a worker, by the reason for the choice.");
-  for (const auto& [reason, count] : metrics.reasons) out.sample(count, {{"reason", std::string(reason)}});
-  out.add("prompt_tokens_total", "Tokens of the prompts that were routed.").sample(metrics.prompt_tokens);
+  for (const auto& [reason, count] : metrics.reasons)
+    out.sample(count, {{"reason", std::string(reason)}});
+  out.add("prompt_tokens_total", "Tokens of the prompts that were routed.")
+      .sample(metrics.prompt_tokens);
   out.add("cached_tokens_total", "Those of them that the index expected to be cached or fetched.")
       .sample(metrics.cached_tokens);
   out.add("hit_rate", "Cached over prompt tokens, since the start.")
@@ -105,7 +110,8 @@ std::string metrics_text(const RouterMetrics& metrics, Fleet& fleet) {
   const KvEventCounts& events = fleet.event_counts();
   out.add("kv_event_batches_total", "Batches of KV events taken.").sample(events.batches);
   out.add("kv_event_gaps_total", "Gaps in the KV events' sequence.").sample(events.gaps);
-  out.add("kv_event_resets_total", "Times that lost events or a restart emptied a worker's entries.")
+  out.add("kv_event_resets_total",
+          "Times that lost events or a restart emptied a worker's entries.")
       .sample(events.resets);
   add_workers(out, fleet);
   return prometheus::TextSerializer().Serialize(out.all);

@@ -20,13 +20,18 @@ std::vector<std::string> time_cells(std::string name, const Distribution& times,
 }
 
 Value times_json(const Distribution& times) {
-  return Value::map({{"mean", times.mean}, {"p50", times.p50}, {"p95", times.p95}, {"p99", times.p99}, {"max", times.max}});
+  return Value::map({{"mean", times.mean},
+                     {"p50", times.p50},
+                     {"p95", times.p95},
+                     {"p99", times.p99},
+                     {"max", times.max}});
 }
 
 }  // namespace
 
 std::string serving_text(const ServingReplay& replay) {
-  std::vector<std::string> header{"policy", "mean", "P50", "P95", "P99", "hits", "busy", "top share"};
+  std::vector<std::string> header{"policy", "mean", "P50",  "P95",
+                                  "P99",    "hits", "busy", "top share"};
   std::vector<std::size_t> used_paths;
   for (std::size_t path = 0; path < replay.outcomes[0].moved.size(); ++path) {
     const auto uses = [&](const RoutingOutcome& outcome) { return outcome.moved[path].bytes > 0; };
@@ -46,10 +51,12 @@ std::string serving_text(const ServingReplay& replay) {
   table.add(time_cells("floor", replay.floor, replay.floor_hit_rate));
   return fmt::format(
       "Simulated time to first token of {} over {}, on {} at {} prefill load:\n\n{}\n"
-      "The floor has an infinite cache and no waiting. One cache as large as all the workers' would\n"
+      "The floor has an infinite cache and no waiting. One cache as large as all the workers' "
+      "would\n"
       "hit {}. The top share is the busiest worker's requests over the mean.\n",
       counted(replay.requests, "request"), format_duration(from_seconds(replay.span)),
-      counted(replay.workers, "worker"), percent(replay.load), table.text(), percent(replay.pooled_hit_rate));
+      counted(replay.workers, "worker"), percent(replay.load), table.text(),
+      percent(replay.pooled_hit_rate));
 }
 
 Value serving_json(const ServingReplay& replay) {
@@ -64,15 +71,15 @@ Value serving_json(const ServingReplay& replay) {
                                                       {"largest_share", outcome.largest_share},
                                                       {"bytes_moved", moved}}));
   }
-  return Value::map(
-      {{"requests", replay.requests},
-       {"workers", replay.workers},
-       {"cache_tokens", replay.cache_tokens},
-       {"load", replay.load},
-       {"span_s", replay.span},
-       {"floor", Value::map({{"ttft_s", times_json(replay.floor)}, {"hit_rate", replay.floor_hit_rate}})},
-       {"pooled_hit_rate", replay.pooled_hit_rate},
-       {"policies", policies}});
+  return Value::map({{"requests", replay.requests},
+                     {"workers", replay.workers},
+                     {"cache_tokens", replay.cache_tokens},
+                     {"load", replay.load},
+                     {"span_s", replay.span},
+                     {"floor", Value::map({{"ttft_s", times_json(replay.floor)},
+                                           {"hit_rate", replay.floor_hit_rate}})},
+                     {"pooled_hit_rate", replay.pooled_hit_rate},
+                     {"policies", policies}});
 }
 
 }  // namespace wattle

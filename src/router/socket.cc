@@ -91,7 +91,8 @@ struct Socket::Dialer {
   }
 
   void give_up_after(Seconds delay, const char* cause) {
-    deadline = Trigger::after(owner->loop_, delay, [socket = owner, cause] { socket->fail(cause); });
+    deadline =
+        Trigger::after(owner->loop_, delay, [socket = owner, cause] { socket->fail(cause); });
   }
 
   static void on_connected(uv_connect_t* request, int status) {
@@ -142,9 +143,9 @@ std::unique_ptr<Socket> Socket::connect(EventLoop& loop, const Address& address)
   auto* lookup = new Dialer::Lookup{dialer};
   lookup->request.data = lookup;
   const addrinfo hints{.ai_socktype = SOCK_STREAM};
-  if (const int error = uv_getaddrinfo(loop.native(), &lookup->request, &Dialer::on_resolved,
-                                       address.host.c_str(), std::to_string(address.port).c_str(),
-                                       &hints);
+  if (const int error =
+          uv_getaddrinfo(loop.native(), &lookup->request, &Dialer::on_resolved,
+                         address.host.c_str(), std::to_string(address.port).c_str(), &hints);
       error != 0) {
     delete lookup;
     dialer->try_next(error);
@@ -251,7 +252,8 @@ Listener::Listener(EventLoop& loop, const Address& address, Accept accept) {
   handle_->tcp.data = handle_.get();
   int error = uv_tcp_bind(&handle_->tcp, reinterpret_cast<sockaddr*>(&ip), 0);
   if (error == 0)
-    error = uv_listen(reinterpret_cast<uv_stream_t*>(&handle_->tcp), SOMAXCONN, &Handle::on_connection);
+    error =
+        uv_listen(reinterpret_cast<uv_stream_t*>(&handle_->tcp), SOMAXCONN, &Handle::on_connection);
   if (error != 0) {
     throw ServiceError("cannot listen on " + address.text() + ": " + uv_strerror(error) +
                        "; choose another address with --listen");

@@ -25,8 +25,8 @@ Upstream::~Upstream() = default;
 
 std::string Upstream::head(std::string_view method, std::string_view target,
                            std::string_view headers, std::size_t length) const {
-  return fmt::format("{} {}{} HTTP/1.1\r\n{}{}{}\r\n", method, url_.path, target, host_line_, headers,
-                     method == "GET" ? "" : fmt::format("Content-Length: {}\r\n", length));
+  return fmt::format("{} {}{} HTTP/1.1\r\n{}{}{}\r\n", method, url_.path, target, host_line_,
+                     headers, method == "GET" ? "" : fmt::format("Content-Length: {}\r\n", length));
 }
 
 void Upstream::close_idle(Seconds since) {
@@ -118,7 +118,8 @@ Fetch::Fetch(Upstream& upstream, std::string_view target, std::string_view heade
 
 void Fetch::on_reply(HttpMessage& reply) {
   constexpr std::size_t kLargest = 64 * kMiB;
-  if (reply.body.size() > kLargest) return on_failure({CallFailure::kBroken, "its reply is too long"});
+  if (reply.body.size() > kLargest)
+    return on_failure({CallFailure::kBroken, "its reply is too long"});
   if (!reply.complete) return;
   call_.reset();
   deadline_ = {};

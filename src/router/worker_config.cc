@@ -20,7 +20,8 @@ double within(double value, double least, double most, std::string_view text, co
 
 // 70B, 1.5M, 200k.
 double parse_count(std::string_view text, double most, const char* example) {
-  const std::size_t power = text.empty() ? 0 : std::string_view("kmbt").find(lower(text).back()) + 1;
+  const std::size_t power =
+      text.empty() ? 0 : std::string_view("kmbt").find(lower(text).back()) + 1;
   double value = parse_number(text.substr(0, text.size() - (power > 0 ? 1 : 0)));
   for (std::size_t i = 0; i < power; ++i) value *= 1000;
   return within(value, 1, most, text, example);
@@ -37,7 +38,8 @@ WorkerRole parse_role(std::string_view text) {
 std::string parse_endpoint(std::string_view text) {
   if (all_digits(text)) return std::to_string(parse_integer(text, 1, 65535));
   if (text.starts_with("ipc://") && text.size() > 6) return std::string(text);
-  if (text.starts_with("tcp://") && !contains(text, "*") && all_digits(text.substr(text.rfind(':') + 1)))
+  if (text.starts_with("tcp://") && !contains(text, "*") &&
+      all_digits(text.substr(text.rfind(':') + 1)))
     return "tcp://" + parse_worker_url(text.substr(6)).address.text();
   throw InputError(quote(text) + " is not an endpoint to connect to",
                    "give a port of the worker's host, like 5557, or tcp://HOST:PORT");
@@ -62,7 +64,9 @@ constexpr auto kFields = std::to_array<WorkerField>({
     {"model", "NAME", "The model that workers serve (default: what each lists)",
      [](Config& c, Text t) { c.model = t; }},
     {"model_size", "COUNT", "Its active parameters (default: 70B)",
-     [](Config& c, Text t) { c.spec.parameters = within(parse_count(t, 1e14, "70B"), 1e5, 1e14, t, "70B"); }},
+     [](Config& c, Text t) {
+       c.spec.parameters = within(parse_count(t, 1e14, "70B"), 1e5, 1e14, t, "70B");
+     }},
     {"kv_bytes", "SIZE", "Its KV data for one token (default: 320Ki)",
      [](Config& c, Text t) {
        c.spec.kv_bytes = parse_bytes(t);
@@ -73,11 +77,15 @@ constexpr auto kFields = std::to_array<WorkerField>({
     {"prefill_rate", "COUNT", "A worker's prompt tokens a second (default: from its GPUs)",
      [](Config& c, Text t) { c.spec.prefill_rate = parse_count(t, 1e10, "25k"); }},
     {"cache_tokens", "COUNT", "The tokens that a worker can cache (default: from its GPUs)",
-     [](Config& c, Text t) { c.spec.cache_tokens = static_cast<std::int64_t>(parse_count(t, 1e12, "1.5M")); }},
+     [](Config& c, Text t) {
+       c.spec.cache_tokens = static_cast<std::int64_t>(parse_count(t, 1e12, "1.5M"));
+     }},
     {"shared_kv", "", "Workers fetch KV data from each other through a connector",
      [](Config& c, Text t) { c.spec.shares_kv = t.empty() || parse_flag(t); }},
     {"kv_bandwidth", "RATE", "The most that a connector moves (default: what the links do)",
-     [](Config& c, Text t) { c.spec.kv_bandwidth = within(parse_bandwidth(t), 1, 1e15, t, "20GB/s"); }},
+     [](Config& c, Text t) {
+       c.spec.kv_bandwidth = within(parse_bandwidth(t), 1, 1e15, t, "20GB/s");
+     }},
     {"events", "PORT", "Follow vLLM's KV events from this port of each worker",
      [](Config& c, Text t) { c.events = parse_endpoint(t); }},
     {"events_replay", "PORT", "Ask this port for KV events that were missed",
@@ -96,7 +104,8 @@ void read_entry(const Fields& entry, WorkerConfig& config) {
     if (entry[field.name].is_null()) continue;
     const std::string text =
         field.name == "adapters" ? join(entry.texts(field.name), "|") : entry.text(field.name);
-    if (!text.empty()) located(entry.where(field.name), field.name, [&] { field.read(config, text); });
+    if (!text.empty())
+      located(entry.where(field.name), field.name, [&] { field.read(config, text); });
   }
 }
 
@@ -110,8 +119,8 @@ const WorkerField* find_worker_field(std::string_view name) {
 }
 
 double parse_speed(std::string_view text) {
-  const double speed =
-      text.ends_with('%') ? parse_number(text.substr(0, text.size() - 1)) / 100 : parse_number(text);
+  const double speed = text.ends_with('%') ? parse_number(text.substr(0, text.size() - 1)) / 100
+                                           : parse_number(text);
   return within(speed, 0.01, 10, text, "0.8 or 80%");
 }
 
@@ -124,13 +133,16 @@ class WorkerReader::List {
     if (config.node.empty() || config.url.address.host.empty())
       throw InputError("a worker needs a node and a url", "give both");
     if (!reader_.knows_node(config.node))
-      throw InputError("the cluster has no node " + quote(config.node), "see its nodes with wattle show");
+      throw InputError("the cluster has no node " + quote(config.node),
+                       "see its nodes with wattle show");
     if (count_of(workers) == kMostWorkers)
       throw InputError("there are over " + counted(kMostWorkers, "worker"), "run several routers");
     if (!urls_.insert(config.url.text()).second)
       throw InputError(config.url.text() + " is given twice", "keep one");
     if (config.name.empty())
-      config.name = names_.contains(config.node) ? config.node + "@" + config.url.address.text() + config.url.path : config.node;
+      config.name = names_.contains(config.node)
+                        ? config.node + "@" + config.url.address.text() + config.url.path
+                        : config.node;
     if (!names_.insert(config.name).second)
       throw InputError("two workers are named " + quote(config.name), "rename one");
     reader_.complete(config);
@@ -149,7 +161,8 @@ WorkerReader::WorkerReader(const Cluster& cluster, WorkerConfig defaults)
     : nodes_(cluster.nodes_by_name()), defaults_(std::move(defaults)) {}
 
 void WorkerReader::complete(WorkerConfig& config) const {
-  if (const auto node = nodes_.find(config.node); node != nodes_.end()) config.spec.node = node->second;
+  if (const auto node = nodes_.find(config.node); node != nodes_.end())
+    config.spec.node = node->second;
   for (std::string* endpoint : {&config.events, &config.events_replay}) {
     if (all_digits(*endpoint))
       *endpoint = "tcp://" + Address{config.url.address.host, std::stoi(*endpoint)}.text();
@@ -165,7 +178,8 @@ std::vector<WorkerConfig> WorkerReader::from_flags(std::span<const std::string> 
     WorkerConfig config = defaults_;
     const auto parts = words(flag, ",");
     if (parts.empty() || !contains(parts[0], "="))
-      throw InputError(quote(flag) + " is not NODE=URL", "write it like gpu-001=http://10.0.0.7:8000");
+      throw InputError(quote(flag) + " is not NODE=URL",
+                       "write it like gpu-001=http://10.0.0.7:8000");
     for (const std::string_view& part : parts) {
       const std::size_t equals = std::min(part.find('='), part.size());
       const std::string_view name = trim(part.substr(0, equals));
@@ -189,7 +203,8 @@ std::vector<WorkerConfig> WorkerReader::from_file(const TextFile& file) const {
   const Fields top(document, file.name, {"defaults", "workers"});
   // A file that is being written over is empty for a moment, and must not drop every worker.
   if (top["workers"].is_null())
-    throw InputError(top.where(), "it has no list of workers", "add one, or \"workers: []\" for none");
+    throw InputError(top.where(), "it has no list of workers",
+                     "add one, or \"workers: []\" for none");
   const std::vector<std::string> names = field_names();
   WorkerConfig defaults = defaults_;
   read_entry(top.nested(top["defaults"], names), defaults);

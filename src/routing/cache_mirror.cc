@@ -70,7 +70,8 @@ void CacheMirror::store(const KvEvent& event) {
     if (i < event.extra_keys.size()) {
       for (const std::string& extra : event.extra_keys[i]) key = salted(key, extra);
     }
-    key = next_key(key, std::span(event.tokens).subspan(i * event.block_tokens, event.block_tokens));
+    key =
+        next_key(key, std::span(event.tokens).subspan(i * event.block_tokens, event.block_tokens));
     if (!index_.add(worker_, key, parent)) return;
     entries[event.hashes[i]] = {key, place};
     parent = key;

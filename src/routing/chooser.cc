@@ -1,24 +1,22 @@
 #include "routing/chooser.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <limits>
 
 namespace wattle {
 namespace {
 
 constexpr double kNoChoice = std::numeric_limits<double>::infinity();
-double knob(const char* n, double d) { const char* v = std::getenv(n); return v ? std::atof(v) : d; }
 
+// A worker's time counts for more than a request's wait, since later requests queue behind it.
+constexpr double kWeightOfWork = 1.2;
 // What each request that a worker has open costs a new one, in units of `prefill_work`.
-const double kOpenRequestWork = knob("K_OPEN", 32);
-// A lead of this share of the mean in recent requests, or of kLeastLead, outweighs a whole cached
-// prompt. Without it, the first worker to hold a common first block would get all light traffic.
-const double kLeadShare = knob("K_LEAD", 0.4);
-constexpr double kLeastLead = 32;
-const double kWork = knob("K_WORK", 1);
-const double kTail = knob("K_TAIL", 0);
-const double kFit = knob("K_FIT", 0);
+constexpr double kOpenRequestWork = 32;
+// A lead in recent requests of kLeadShare of the mean, or of kLeastLead, outweighs so many cached
+// tokens. Without that, the first worker to hold a common first block would get all light traffic.
+constexpr int kLeadTokens = 1024;
+constexpr double kLeadShare = 0.3;
+constexpr double kLeastLead = 24;
 
 bool has_room(const WorkerPool::Load& load) { return load.up && load.open < load.most_open; }
 
@@ -60,12 +58,19 @@ struct Chooser::Survey {
   bool any_prefiller = false;
   bool any_decoder = false;
   Seconds token_time = kNoChoice;  // of the fastest
+  double most_recent = 0;
   Seconds per_recent_request = 0;
   Seconds least_decoder_cost = kNoChoice;
 
   // What a worker's other requests count against it.
   [[nodiscard]] Seconds crowding(const WorkerPool::Load& load) const {
     return load.open * kOpenRequestWork * token_time + load.recent * per_recent_request;
+  }
+
+  // From 0, for a worker with half the requests of the busiest, to 1 for one with a quarter.
+  [[nodiscard]] double neglect(const WorkerPool::Load& load) const {
+    return std::clamp((most_recent - 2 * load.recent) / std::max(kLeastLead, most_recent / 2), 0.0,
+                      1.0);
   }
 };
 
@@ -75,6 +80,7 @@ Chooser::Chooser(const WorkerPool& pool)
 Chooser::Survey Chooser::survey(const Prompt& prompt, std::span<const WorkerId> workers) {
   Survey all;
   double recent = 0;
+  int up = 0;
   int least_shared_blocks = std::numeric_limits<int>::max();
   for (const WorkerId worker : workers) {
     const WorkerPool::Load& load = pool_.load(worker);
@@ -87,10 +93,13 @@ Chooser::Survey Chooser::survey(const Prompt& prompt, std::span<const WorkerId> 
     }
     all.token_time = std::min(all.token_time, pool_.token_time(load));
     recent += load.recent;
-    if (has_room(load)) (load.role == WorkerRole::kDecode ? all.any_decoder : all.any_prefiller) = true;
+    ++up;
+    all.most_recent = std::max(all.most_recent, load.recent);
+    if (has_room(load))
+      (load.role == WorkerRole::kDecode ? all.any_decoder : all.any_prefiller) = true;
   }
-  all.per_recent_request = prefill_work(std::max(prompt.tokens, 1)) * all.token_time /
-                           std::max(kLeastLead, kLeadShare * recent / count_of(workers));
+  all.per_recent_request = std::clamp(prompt.tokens, 1, kLeadTokens) * all.token_time /
+                           std::max(kLeastLead, kLeadShare * recent / std::max(up, 1));
 
   sources_.reset();
   decoders_.reset();
@@ -101,7 +110,8 @@ Chooser::Survey Chooser::survey(const Prompt& prompt, std::span<const WorkerId> 
       sources_.offer(pool_.port(worker), worker, -blocks_[worker.value]);
     if (load.role != WorkerRole::kDecode || !has_room(load)) continue;
     // A decoder caches nothing that is counted on, so its past requests only break ties.
-    const Seconds cost = (load.open * kOpenRequestWork + load.recent / 1000) * pool_.token_time(load);
+    const Seconds cost =
+        (load.open * kOpenRequestWork + load.recent / 1000) * pool_.token_time(load);
     decoders_.offer(pool_.port(worker), worker, cost);
     all.least_decoder_cost = std::min(all.least_decoder_cost, cost);
   }
@@ -152,6 +162,7 @@ std::optional<Choice> Chooser::choose(Seconds now, const Prompt& prompt,
   pool_.index().match(prompt.keys, blocks_);
   const Survey all = survey(prompt, workers);
   const double whole = prefill_work(prompt.tokens);
+  const double least_work = whole - prefill_work(prompt.tokens_in(all.most_blocks));
 
   std::optional<Choice> best;
   double least = kNoChoice;
@@ -160,19 +171,28 @@ std::optional<Choice> Chooser::choose(Seconds now, const Prompt& prompt,
     // Where one side of a split is missing, the other does the whole job.
     if (!has_room(load) || (load.role == WorkerRole::kDecode && all.any_prefiller)) continue;
     const Seconds wait = load.wait.at(now);
+    const Seconds token_time = pool_.token_time(load);
+    double cost = wait + all.crowding(load);
+    if (cost + kWeightOfWork * least_work * token_time >= least) continue;
+
     const int blocks = blocks_[worker.value];
-    const int cached = prompt.tokens_in(blocks);
-    Choice choice{.worker = worker, .cached_tokens = cached, .work = whole - prefill_work(cached), .wait = wait};
-    choice.prefill = choice.work * pool_.token_time(load);
+    Choice choice{.worker = worker, .cached_tokens = prompt.tokens_in(blocks), .wait = wait};
+    choice.work = whole - prefill_work(choice.cached_tokens);
+    choice.prefill = choice.work * token_time;
     if (load.shares_kv && blocks < all.most_shared_blocks) add_fetch(prompt, choice);
-    double cost = wait + all.crowding(load) + kWork * (choice.fetch + choice.prefill);
-    if (kTail > 0) cost += -(1 + kFit) * std::min(wait, std::max(0.0, kTail - choice.fetch - choice.prefill));
-    if (load.role == WorkerRole::kPrefill && all.any_decoder) cost += add_decoder(prompt, all, choice);
+    // An idle worker that is being left out is let off the prefix that others hold, however long.
+    const Seconds lacking = choice.fetch + choice.prefill - least_work * token_time;
+    const Seconds forgiven = wait == 0 ? all.neglect(load) * lacking : 0;
+    cost += kWeightOfWork * (choice.fetch + choice.prefill - forgiven);
+    if (load.role == WorkerRole::kPrefill && all.any_decoder)
+      cost += add_decoder(prompt, all, choice);
     if (cost >= least) continue;
     least = cost;
     best = choice;
   }
-  if (best) best->most_cached_tokens = prompt.tokens_in(all.most_blocks);
+  if (!best) return std::nullopt;
+  best->most_cached_tokens = prompt.tokens_in(all.most_blocks);
+  best->prefill += pool_.overhead(pool_.load(best->worker));
   return best;
 }
 

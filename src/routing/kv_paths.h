@@ -45,8 +45,8 @@ class KvPaths {
     int distance = 0;
     while (a.domains[distance] != b.domains[distance] || a.domains[distance] < 0) ++distance;
     const Hop& hop = hops_[distance];
-    const BytesPerSecond links = distance < 2 ? std::min(a.inside, b.inside)
-                                              : std::min(a.network, b.network) * hop.share;
+    const BytesPerSecond links =
+        distance < 2 ? std::min(a.inside, b.inside) : std::min(a.network, b.network) * hop.share;
     return {distance, std::min({links, hop.most, a.most, b.most}), hop.latency};
   }
 

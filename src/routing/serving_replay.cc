@@ -41,8 +41,8 @@ class Run {
     outcome_.first_token = summarize(outcome_.first_tokens);
     world_.sum_up(last_first_token_, outcome_);
     for (const Lane& lane : lanes_) {
-      outcome_.largest_share = std::max(
-          outcome_.largest_share, ratio(lane.requests * lanes_.size(), count_of(requests_)));
+      outcome_.largest_share = std::max(outcome_.largest_share,
+                                        ratio(lane.requests * lanes_.size(), count_of(requests_)));
     }
     return std::move(outcome_);
   }
@@ -200,9 +200,9 @@ ServingReplay replay_serving(const Cluster& cluster, const ServingSetup& setup,
   replay.load = replay.span > 0 ? uncached / replay.span : 0;
 
   std::vector<Seconds> floor;
-  replay.floor_hit_rate =
-      through_one_cache(requests, std::numeric_limits<std::int64_t>::max(),
-                        [&](double work) { floor.push_back(work * fastest + ServingWorld::kStep); });
+  replay.floor_hit_rate = through_one_cache(
+      requests, std::numeric_limits<std::int64_t>::max(),
+      [&](double work) { floor.push_back(work * fastest + ServingWorld::kStep); });
   replay.floor = summarize(std::move(floor));
   replay.pooled_hit_rate = through_one_cache(requests, replay.cache_tokens, [](double) {});
   for (const RoutingRule rule : rules)

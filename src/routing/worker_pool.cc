@@ -8,22 +8,10 @@ namespace {
 
 // From a first token until the worker's events about that prompt have surely come.
 constexpr Seconds kEventDelay = 1;
-// Added to both sides of each comparison of workers, so that jitter does not pass for throttling.
-constexpr Seconds kJitter = 0.02;
-// The weight of the belief that a worker is as fast as stated.
-constexpr Seconds kPrior = 0.25;
-// A worker that is shunned as slow gets another try, since its evidence fades in about this time.
-constexpr Seconds kMemory = 60;
 // Counts of recent requests halve after so many for each worker.
 constexpr int kRecentRequests = 256;
 
 }  // namespace
-
-void WorkerPool::Pace::learn(Seconds seen, Seconds predicted, double kept, Seconds prior) {
-  observed = observed * kept + seen;
-  expected = expected * kept + predicted;
-  ratio = std::clamp((observed + prior) / (expected + prior), 1e-3, 1e3);
-}
 
 WorkerPool::WorkerPool(const Cluster& cluster, std::int64_t most_blocks)
     : cluster_(cluster), paths_(cluster), most_blocks_(most_blocks) {}
@@ -83,7 +71,7 @@ void WorkerPool::set_speed(WorkerId worker, double speed) {
   if (speed != member.spec.speed) member.pace = {};
   member.spec.speed = speed;
   load.rated_token = 1 / (member.spec.prefill_rate * speed);
-  load.slowness = member.pace.ratio;
+  load.slowness = member.pace.slowness();
 }
 
 void WorkerPool::set_cache_tokens(WorkerId worker, std::int64_t tokens) {
@@ -93,7 +81,7 @@ void WorkerPool::set_cache_tokens(WorkerId worker, std::int64_t tokens) {
 void WorkerPool::set_model(WorkerId worker, const std::string& model) {
   const int number = models_.emplace(model, count_of(models_)).first->second;
   if (number == loads_[worker].model) return;
-  paces_.resize(models_.size());
+  timings_.resize(models_.size());
   loads_[worker].model = number;
   Member& member = members_[worker.value];
   const bool first_name = member.model.empty() && !member.spec.reports_cache;
@@ -132,7 +120,7 @@ Ticket WorkerPool::begin(Seconds now, WorkerId worker, const Prompt& prompt, dou
                 .number = ++tickets_,
                 .rated = work * load.rated_token + fetch,
                 .cache_epoch = member.cache_epoch};
-  member.backlog.add(now, ticket.number, work * token_time(load) + fetch, watched);
+  member.backlog.add(now, ticket.number, work * token_time(load) + fetch + overhead(load), watched);
   load.wait = member.backlog.forecast();
   count_request(worker);
   // Until the events come, a pin keeps a burst of like prompts together.
@@ -157,10 +145,10 @@ void WorkerPool::leave_backlog(Seconds now, Ticket& ticket, bool learn) {
   load.wait = member.backlog.forecast();
   if (ticket.pinned) pins_.push_back({now + kEventDelay, ticket});
   if (!learn || !spent) return;
-  Pace& model = paces_[load.model];
-  model.learn(*spent, ticket.rated, 0.995, kJitter);
-  member.pace.learn(*spent + kJitter, ticket.rated * model.ratio + kJitter, 0.95, kPrior);
-  load.slowness = member.pace.ratio;
+  ModelTiming& timing = timings_[load.model];
+  timing.learn(ticket.rated, *spent);
+  member.pace.learn(timing.overhead() + timing.factor() * ticket.rated, *spent);
+  load.slowness = member.pace.slowness();
 }
 
 void WorkerPool::first_token(Seconds now, Ticket& ticket) { leave_backlog(now, ticket, true); }
@@ -177,13 +165,12 @@ void WorkerPool::tick(Seconds now) {
       index_.unpin(ticket.worker, *ticket.pinned);
   }
   if (now - last_tick_ < 1) return;
-  const double kept = kMemory / (kMemory + now - last_tick_);
-  last_tick_ = now;
   for (const WorkerId worker : loads_.ids()) {
-    Pace& pace = members_[worker.value].pace;
-    pace.learn(0, 0, kept, kPrior);
-    loads_[worker].slowness = pace.ratio;
+    WorkerPace& pace = members_[worker.value].pace;
+    pace.fade(now - last_tick_);
+    loads_[worker].slowness = pace.slowness();
   }
+  last_tick_ = now;
 }
 
 }  // namespace wattle

@@ -12,6 +12,7 @@
 #include "routing/backlog.h"
 #include "routing/cache_mirror.h"
 #include "routing/kv_paths.h"
+#include "routing/pace.h"
 #include "routing/prefix_index.h"
 
 namespace wattle {
@@ -72,28 +73,25 @@ class WorkerPool {
 
   [[nodiscard]] int size() const { return loads_.size(); }
   [[nodiscard]] const Load& load(WorkerId worker) const { return loads_[worker]; }
-  [[nodiscard]] const WorkerSpec& spec(WorkerId worker) const { return members_[worker.value].spec; }
+  [[nodiscard]] const WorkerSpec& spec(WorkerId worker) const {
+    return members_[worker.value].spec;
+  }
   [[nodiscard]] const KvPaths::Port& port(WorkerId worker) const { return ports_[worker]; }
   [[nodiscard]] const KvPaths& paths() const { return paths_; }
   [[nodiscard]] const PrefixIndex& index() const { return index_; }
   // The predicted time of one unit of `prefill_work`.
   [[nodiscard]] Seconds token_time(const Load& load) const {
-    return load.rated_token * load.slowness * paces_[load.model].ratio;
+    return load.rated_token * load.slowness * timings_[load.model].factor();
   }
+  // The time that any prompt takes besides.
+  [[nodiscard]] Seconds overhead(const Load& load) const { return timings_[load.model].overhead(); }
 
  private:
-  // Observed over expected time, from sums that fade.
-  struct Pace {
-    Seconds observed = 0;
-    Seconds expected = 0;
-    double ratio = 1;
-    void learn(Seconds seen, Seconds predicted, double kept, Seconds prior);
-  };
   struct Member {
     WorkerSpec spec;
     std::string model;
     Backlog backlog;
-    Pace pace;
+    WorkerPace pace;
     std::unique_ptr<CacheMirror> mirror;
     std::int64_t cache_epoch = 0;
   };
@@ -116,7 +114,7 @@ class WorkerPool {
   std::deque<Member> members_;
   std::vector<WorkerId> free_ids_;
   std::map<std::string, int> models_;
-  std::vector<Pace> paces_;  // of each model
+  std::vector<ModelTiming> timings_;
   std::deque<Pin> pins_;
   std::int64_t tickets_ = 0;
   std::int64_t epochs_ = 0;

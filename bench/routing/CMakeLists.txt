@@ -1,0 +1,2 @@
+add_executable(routing_bench decision_bench.cc)
+target_link_libraries(routing_bench PRIVATE wattle::routing benchmark::benchmark_main)

@@ -1,0 +1,88 @@
+"""`wattle route --replay`."""
+import json
+
+import pytest
+
+STEP = 0.025
+
+
+def mooncake(wattle, *requests):
+    lines = [
+        json.dumps(
+            {"timestamp": at, "input_length": 512 * len(ids), "output_length": 1, "hash_ids": ids}
+        )
+        for at, ids in requests
+    ]
+    return wattle.write("trace.jsonl", "\n".join(lines))
+
+
+def prefill(tokens, cached=0):
+    return ((tokens - cached) + (tokens**2 - cached**2) / 100_000) / 1000 + STEP
+
+
+def test_times_and_hits_are_what_a_hand_calculation_gives(wattle):
+    trace = mooncake(wattle, (0, [1, 2]), (0, [3]), (9000, [1, 2, 4]), (20_000, [3]))
+    flags = ["route", "--replay", trace, "--workers=1", "--prefill-rate=1k"]
+    result = wattle.json(*flags, "--cache-tokens=1536")
+    times = [prefill(1024), prefill(1024) + prefill(512), prefill(1536, 1024), prefill(512)]
+    for policy in result["policies"].values():
+        assert policy["ttft_s"]["mean"] == pytest.approx(sum(times) / 4)
+        assert policy["hit_rate"] == result["pooled_hit_rate"] == pytest.approx(2 / 7)
+    assert result["floor"]["hit_rate"] == pytest.approx(3 / 7)
+    assert result["floor"]["ttft_s"]["max"] == pytest.approx(prefill(1024))
+    assert wattle.json(*flags, "--load=70%")["load"] == pytest.approx(0.7)
+    assert "round-robin" in wattle(*flags).stdout
+
+
+def test_baselines_fetch_over_the_same_links(wattle):
+    trace = mooncake(wattle, (0, [1, 2]), (9000, [1, 2, 3]))
+    flags = ["route", "--replay", trace, "--cluster", wattle.leaves(1, 1), "--kv-bytes=1000"]
+    policies = wattle.json(*flags, "--shared-kv")["policies"]
+    assert policies["round-robin"]["bytes_moved"]["tier-1"] == 1024 * 1000
+    assert policies["round-robin"]["hit_rate"] == policies["sglang"]["hit_rate"] == 0.4
+    assert sum(policies["dynamo"]["bytes_moved"].values()) == 0
+    assert wattle.json(*flags)["policies"]["round-robin"]["hit_rate"] == 0
+
+
+@pytest.mark.parametrize("sharing", [[], ["--shared-kv"]])
+def test_it_beats_the_baselines_on_the_mooncake_trace(wattle, shared, sharing):
+    trace = shared / "data/inference/mooncake_conversation_trace.jsonl"
+    result = wattle.json("route", "--replay", trace, "--workers=8", "--load=85%", *sharing)
+    p95 = {name: policy["ttft_s"]["p95"] for name, policy in result["policies"].items()}
+    assert result["requests"] == 12_031
+    own = p95.pop("wattle")
+    assert result["floor"]["ttft_s"]["p95"] <= own <= p95.pop("dynamo-prefill")
+    assert own <= 0.9 * min(p95.values())
+
+
+def test_an_azure_trace_reads_the_same_however_it_was_saved(wattle):
+    clean = "TIMESTAMP,ContextTokens,GeneratedTokens\n2023-11-16 18:17:03.9799600,4808,10\n2023-11-16 18:17:04.9799600,3180,8\n"
+    saved = "Requests\r\n\r\nGenerated Tokens;Context Tokens;Timestamp\r\n8;3180;16/11/2023 18:17:04.98\r\n10;4808;16/11/2023 18:17:03.98\r\n"
+    results = [
+        wattle("route", "--replay", wattle.write("t.csv", text), "--json")
+        for text in (clean, saved)
+    ]
+    assert results[0].stdout == results[1].stdout and "nothing is cached" in results[0].stderr
+    assert json.loads(results[0].stdout)["span_s"] == 1
+
+
+@pytest.mark.parametrize(
+    "text, flags, words",
+    [
+        ("a,b\n1,2\n", [], "t:1: this is not a trace of requests"),
+        ("TIMESTAMP,ContextTokens,GeneratedTokens\n", [], "it has no request"),
+        ("TIMESTAMP,ContextTokens,GeneratedTokens\n0,many,1\n", [], "t:2: contexttokens"),
+        (
+            '{"timestamp": 0, "input_length": 5}\n{"timestamp": 0\n',
+            [],
+            "t:2: this is not a request",
+        ),
+        ('{"timestamp": 0, "input_length": -5}', [], "t:1: input_length"),
+        ('{"timestamp": 0, "input_length": 32, "hash_ids": [1, 2]}', [], "--block-tokens"),
+        ('{"timestamp": 0, "input_length": 5}', ["--load=0.5"], "all requests arrive at once"),
+        ('{"timestamp": 0, "input_length": 5}', ["--policy=dinamo"], "dynamo"),
+        ('{"timestamp": 0, "input_length": 5}', ["--gpus=16"], "room for 0 workers"),
+    ],
+)
+def test_bad_traces_and_flags_are_named(wattle, text, flags, words):
+    assert words in wattle.error("route", "--replay", wattle.write("t", text), *flags)
