@@ -9,7 +9,7 @@
 #include "cluster/generator.h"
 #include "routing/chooser.h"
 
-namespace wattle {
+namespace wattle::routing {
 namespace {
 
 constexpr int kWorkers = 1000;
@@ -84,4 +84,4 @@ BENCHMARK_CAPTURE(decide, own, false)->Iterations(5000);
 BENCHMARK_CAPTURE(decide, shared, true)->Iterations(5000);
 
 }  // namespace
-}  // namespace wattle
+}  // namespace wattle::routing

@@ -7,6 +7,9 @@
 #include "router/proxy.h"
 
 namespace wattle {
+
+using namespace routing;
+
 namespace {
 
 std::string flag_of(const WorkerField& field) {

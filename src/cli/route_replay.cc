@@ -11,6 +11,9 @@
 #include "router/worker_config.h"
 
 namespace wattle {
+
+using namespace routing;
+
 namespace {
 
 // Small leaves, so that even a few workers span racks and tiers.

@@ -9,6 +9,6 @@ namespace wattle {
 
 // `wattle route --replay`: the options that only it takes, and the run on workers like `model`.
 std::vector<Option> route_replay_options();
-int replay_routing(const Arguments& arguments, const WorkerSpec& model);
+int replay_routing(const Arguments& arguments, const routing::WorkerSpec& model);
 
 }  // namespace wattle

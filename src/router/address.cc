@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-namespace wattle {
+namespace wattle::routing {
 
 std::string Address::text() const {
   return contains(host, ":") ? fmt::format("[{}]:{}", host, port)
@@ -43,4 +43,4 @@ WorkerUrl parse_worker_url(std::string_view text) {
   return {{part(UF_HOST), parts.port == 0 ? 80 : parts.port}, path};
 }
 
-}  // namespace wattle
+}  // namespace wattle::routing

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-namespace wattle {
+namespace wattle::routing {
 
 struct Address {
   std::string host;  // a name, or an IP address without brackets
@@ -27,4 +27,4 @@ Address parse_listen_address(std::string_view text);
 // With or without http:// in front and /v1 behind.
 WorkerUrl parse_worker_url(std::string_view text);
 
-}  // namespace wattle
+}  // namespace wattle::routing

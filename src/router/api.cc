@@ -1,17 +1,17 @@
 #include "router/api.h"
 
 #include <fmt/core.h>
-#include <openssl/crypto.h>
 
 #include <algorithm>
 #include <array>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "io/digest.h"
 #include "io/http_client.h"
 #include "router/exchange.h"
 
-namespace wattle {
+namespace wattle::routing {
 namespace {
 
 std::string_view path_of(const HttpMessage& request) {
@@ -139,10 +139,8 @@ void Api::list_workers(Client& client, HttpMessage& /*request*/, std::string_vie
 void Api::set_speed(Client& client, HttpMessage& request, std::string_view rest) {
   const std::string expected = "Bearer " + options_.admin_token;
   const std::string_view given = request.header("authorization");
-  const bool allowed = options_.admin_token.empty()
-                           ? client.is_local()
-                           : given.size() == expected.size() &&
-                                 CRYPTO_memcmp(given.data(), expected.data(), given.size()) == 0;
+  const bool allowed =
+      options_.admin_token.empty() ? client.is_local() : same_secret(given, expected);
   if (!allowed)
     return client.refuse(403, "forbidden",
                          "Send the router's WATTLE_ROUTER_TOKEN as a bearer token.");
@@ -216,4 +214,4 @@ void Api::metrics(Client& client, HttpMessage& /*request*/, std::string_view /*r
   client.reply(200, "text/plain; version=0.0.4", metrics_text(metrics_, fleet_));
 }
 
-}  // namespace wattle
+}  // namespace wattle::routing

@@ -6,7 +6,7 @@
 #include "router/front.h"
 #include "router/router_metrics.h"
 
-namespace wattle {
+namespace wattle::routing {
 
 struct ApiOptions {
   int most_requests = 16'384;
@@ -41,4 +41,4 @@ class Api {
   std::map<std::string, NodeId> nodes_;
 };
 
-}  // namespace wattle
+}  // namespace wattle::routing

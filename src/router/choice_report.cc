@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-namespace wattle {
+namespace wattle::routing {
 
 std::string decision_headers(const Decision& decision, Fleet& fleet) {
   const Choice& choice = decision.choice;
@@ -56,4 +56,4 @@ Value decision_json(const Decision& decision, Fleet& fleet) {
   return value;
 }
 
-}  // namespace wattle
+}  // namespace wattle::routing

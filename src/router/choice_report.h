@@ -5,7 +5,7 @@
 #include "io/value.h"
 #include "router/fleet.h"
 
-namespace wattle {
+namespace wattle::routing {
 
 // What was chosen and why. `spent` is the time that the request has already taken, on /tokenize
 // or on workers that failed.
@@ -20,4 +20,4 @@ struct Decision {
 std::string decision_headers(const Decision& decision, Fleet& fleet);
 Value decision_json(const Decision& decision, Fleet& fleet);
 
-}  // namespace wattle
+}  // namespace wattle::routing

@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 
-namespace wattle {
+namespace wattle::routing {
 
 struct EventLoop::State {
   uv_loop_t loop{};
@@ -113,4 +113,4 @@ Trigger Trigger::when_readable(EventLoop& loop, int file, EventLoop::Task task) 
   return trigger;
 }
 
-}  // namespace wattle
+}  // namespace wattle::routing

@@ -9,7 +9,7 @@
 
 struct uv_loop_s;
 
-namespace wattle {
+namespace wattle::routing {
 
 // The one thread that the proxy runs on. Whatever uses it must be destroyed before it, and may be
 // destroyed from its own callback.
@@ -54,4 +54,4 @@ class Trigger {
   std::unique_ptr<Handle, Close> handle_;
 };
 
-}  // namespace wattle
+}  // namespace wattle::routing

@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-namespace wattle {
+namespace wattle::routing {
 namespace {
 
 constexpr Seconds kTokenizeTime = 2;
@@ -71,7 +71,7 @@ void Exchange::start() {
   dispatch();
 }
 
-// Any worker of the model gives the same tokens, so the one with the least in hand is asked.
+// Any worker of the model gives the same tokens, so the one that the fewest requests hold is asked.
 void Exchange::tokenize(const ModelGroup& group) {
   const WorkerId id = std::ranges::min(group.workers, {}, [&](WorkerId worker) {
     const LiveWorker& live = *fleet_.worker(worker);
@@ -113,7 +113,7 @@ void Exchange::make_prompt() {
       group->workers, [&](WorkerId id) { return fleet_.worker(id)->block_tokens > 0; });
   prompt_ =
       prompt_of_tokens(root, body_.tokens,
-                       reporter == group->workers.end() ? Prompt::kFineBlockTokens
+                       reporter == group->workers.end() ? Prompt::kSmallBlockTokens
                                                         : fleet_.worker(*reporter)->block_tokens);
 }
 
@@ -291,4 +291,4 @@ void Exchange::on_drained() {
   if (call_) call_->set_reading(true);
 }
 
-}  // namespace wattle
+}  // namespace wattle::routing

@@ -10,7 +10,7 @@
 #include "router/openai_json.h"
 #include "router/router_metrics.h"
 
-namespace wattle {
+namespace wattle::routing {
 
 // One completion request from its arrival to the end of its reply: tokens if they are needed, the
 // choice, a prefill elsewhere if the work is split, and the relay.
@@ -77,4 +77,4 @@ class Exchange : public Responder, Call::Listener {
   std::unique_ptr<Call> call_;
 };
 
-}  // namespace wattle
+}  // namespace wattle::routing

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "io/console.h"
 
-namespace wattle {
+namespace wattle::routing {
 namespace {
 
 // vLLM closes a connection that has been idle for five seconds.
@@ -155,8 +155,12 @@ void Fleet::take_models(LiveWorker& worker, const HttpMessage& reply) {
       log_line(fmt::format(
           "worker {} will not list its models; state its model, or set WATTLE_WORKER_KEY",
           worker.label));
-    worker.models = read_model_list(reply.body);
-    file_under_model(worker);
+    auto listed = read_model_list(reply.body);
+    if (!worker.models ||
+        !std::ranges::equal(listed, *worker.models, {}, &ListedModel::name, &ListedModel::name)) {
+      worker.models = std::move(listed);
+      file_under_model(worker);
+    }
   } else if (!worker.models) {
     worker.listing_due = 0;
   }
@@ -239,4 +243,4 @@ void Fleet::report_answer(LiveWorker& worker) {
   if (worker.health == LiveWorker::kUnreachable) set_health(worker, LiveWorker::kUp, "");
 }
 
-}  // namespace wattle
+}  // namespace wattle::routing

@@ -7,7 +7,7 @@
 #include "router/model_directory.h"
 #include "routing/chooser.h"
 
-namespace wattle {
+namespace wattle::routing {
 
 struct FleetOptions {
   std::int64_t index_blocks = 10'000'000;
@@ -66,4 +66,4 @@ class Fleet {
   Trigger ticker_;
 };
 
-}  // namespace wattle
+}  // namespace wattle::routing

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "io/value.h"
 
-namespace wattle {
+namespace wattle::routing {
 namespace {
 
 constexpr Seconds kIdleTime = 300;
@@ -205,4 +205,4 @@ void Front::drain() {
   sweeper_ = Trigger::every(loop_, 0.05, [this] { sweep(); });
 }
 
-}  // namespace wattle
+}  // namespace wattle::routing

@@ -9,7 +9,7 @@
 #include "router/http_message.h"
 #include "router/socket.h"
 
-namespace wattle {
+namespace wattle::routing {
 
 class Front;
 
@@ -110,4 +110,4 @@ class Front {
   Trigger sweeper_;
 };
 
-}  // namespace wattle
+}  // namespace wattle::routing

@@ -9,7 +9,7 @@
 
 #include "base/text.h"
 
-namespace wattle {
+namespace wattle::routing {
 namespace {
 
 bool same_name(std::string_view a, std::string_view b) {
@@ -75,6 +75,9 @@ struct HttpReader::Callbacks {
     message.method = http_method_str(static_cast<http_method>(parser->method));
     message.status = static_cast<int>(parser->status_code);
     if ((parser->flags & F_CONTENTLENGTH) != 0) message.length = parser->content_length;
+    // With the spare room that the JSON reader wants, a usual body is never moved.
+    if (message.length && message.status == 0)
+      message.body.reserve(std::min<std::size_t>(*message.length, 1 << 18) + 128);
     message.keep_alive = http_should_keep_alive(parser) != 0;
     message.version_1_0 = parser->http_major == 0 || parser->http_minor == 0;
     message.has_head = true;
@@ -139,4 +142,4 @@ std::string header_safe(std::string_view text) {
   return safe;
 }
 
-}  // namespace wattle
+}  // namespace wattle::routing

@@ -9,7 +9,7 @@
 
 struct http_parser;
 
-namespace wattle {
+namespace wattle::routing {
 
 // A request or a reply, as far as it has come.
 struct HttpMessage {
@@ -65,4 +65,4 @@ std::string_view status_text(int status);
 // A name from a user's file as a header's value.
 std::string header_safe(std::string_view text);
 
-}  // namespace wattle
+}  // namespace wattle::routing

@@ -8,7 +8,7 @@
 
 #include "base/text.h"
 
-namespace wattle {
+namespace wattle::routing {
 namespace {
 
 // A value in a buffer that has been checked. One that is absent reads as nil, and one of another
@@ -154,4 +154,4 @@ std::optional<std::vector<KvEvent>> read_kv_batch(std::string_view payload) {
   return events;
 }
 
-}  // namespace wattle
+}  // namespace wattle::routing

@@ -11,7 +11,7 @@
 #include "io/console.h"
 #include "router/kv_batch.h"
 
-namespace wattle {
+namespace wattle::routing {
 namespace {
 
 constexpr std::uint64_t kEndOfReplay = ~std::uint64_t{0};
@@ -235,4 +235,4 @@ KvSubscription::~KvSubscription() = default;
 
 bool KvSubscription::connected() const { return follower_->connected; }
 
-}  // namespace wattle
+}  // namespace wattle::routing

@@ -8,7 +8,7 @@
 #include "router/event_loop.h"
 #include "routing/kv_event.h"
 
-namespace wattle {
+namespace wattle::routing {
 
 struct KvEventCounts {
   std::int64_t batches = 0;
@@ -36,4 +36,4 @@ class KvSubscription {
   std::unique_ptr<Follower> follower_;
 };
 
-}  // namespace wattle
+}  // namespace wattle::routing

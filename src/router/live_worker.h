@@ -10,7 +10,7 @@
 #include "router/upstream.h"
 #include "router/worker_config.h"
 
-namespace wattle {
+namespace wattle::routing {
 
 struct ListedModel {
   std::string name;
@@ -52,4 +52,4 @@ struct LiveWorker {
 
 using SharedWorker = std::shared_ptr<LiveWorker>;
 
-}  // namespace wattle
+}  // namespace wattle::routing

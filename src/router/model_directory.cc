@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-namespace wattle {
+namespace wattle::routing {
 namespace {
 
 // A worker that lists something other than its stated model knows that model by another name.
@@ -87,4 +87,4 @@ std::string base_model_of(const LiveWorker& worker) {
   return base == worker.models->end() ? "" : base->name;
 }
 
-}  // namespace wattle
+}  // namespace wattle::routing

@@ -7,7 +7,7 @@
 
 #include "router/live_worker.h"
 
-namespace wattle {
+namespace wattle::routing {
 
 // The workers that answer to one model name.
 struct ModelGroup {
@@ -40,4 +40,4 @@ std::vector<ListedModel> read_model_list(std::string_view json);
 // The name that its cache is filed under. Empty if it is not known.
 std::string base_model_of(const LiveWorker& worker);
 
-}  // namespace wattle
+}  // namespace wattle::routing

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-namespace wattle {
+namespace wattle::routing {
 namespace {
 
 namespace json = simdjson::ondemand;
@@ -245,4 +245,4 @@ std::string decode_body(const RequestBody& request, std::string_view handover) {
       request, [](std::string_view name) { return name != "kv_transfer_params"; }, handover);
 }
 
-}  // namespace wattle
+}  // namespace wattle::routing

@@ -7,7 +7,7 @@
 
 #include "routing/prompt.h"
 
-namespace wattle {
+namespace wattle::routing {
 
 // The members of a JSON object as they were written, so that a copy changes none of them.
 struct JsonMember {
@@ -50,4 +50,4 @@ std::string tokenize_body(const RequestBody& request);
 std::string prefill_body(const RequestBody& request);
 std::string decode_body(const RequestBody& request, std::string_view handover);
 
-}  // namespace wattle
+}  // namespace wattle::routing

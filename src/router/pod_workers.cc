@@ -13,7 +13,7 @@
 #include "io/console.h"
 #include "io/signals.h"
 
-namespace wattle {
+namespace wattle::routing {
 namespace {
 
 bool is_label_text(std::string_view text) {
@@ -186,4 +186,4 @@ PodWorkers::PodWorkers(const HttpEndpoint& api, PodSelector selector, const Work
   done.get();
 }
 
-}  // namespace wattle
+}  // namespace wattle::routing

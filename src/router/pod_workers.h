@@ -9,7 +9,7 @@
 #include "io/value.h"
 #include "router/worker_config.h"
 
-namespace wattle {
+namespace wattle::routing {
 
 // The pods of one namespace that a label selector picks, written as for kubectl.
 class PodSelector {
@@ -45,4 +45,4 @@ class PodWorkers {
   std::jthread thread_;
 };
 
-}  // namespace wattle
+}  // namespace wattle::routing

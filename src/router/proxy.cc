@@ -9,7 +9,7 @@
 #include "io/console.h"
 #include "io/signals.h"
 
-namespace wattle {
+namespace wattle::routing {
 namespace {
 
 // Until workers have said which models they serve, a request could go to the wrong one.
@@ -92,4 +92,4 @@ void run_proxy(const Cluster& cluster, const WorkerReader& reader, const ProxySe
     log_line(fmt::format("cutting off {}", counted(metrics.open_requests, "request")));
 }
 
-}  // namespace wattle
+}  // namespace wattle::routing

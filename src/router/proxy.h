@@ -7,7 +7,7 @@
 #include "router/api.h"
 #include "router/pod_workers.h"
 
-namespace wattle {
+namespace wattle::routing {
 
 struct ProxySetup {
   struct Pods {
@@ -29,4 +29,4 @@ struct ProxySetup {
 // ServiceError, but only while it starts.
 void run_proxy(const Cluster& cluster, const WorkerReader& reader, const ProxySetup& setup);
 
-}  // namespace wattle
+}  // namespace wattle::routing

@@ -11,7 +11,7 @@
 #include "io/timestamp.h"
 #include "router/openai_json.h"
 
-namespace wattle {
+namespace wattle::routing {
 namespace {
 
 using Requests = std::vector<InferenceRequest>;
@@ -115,4 +115,4 @@ Requests read_request_trace(const TextFile& file, int block_tokens, Warnings& wa
   return requests;
 }
 
-}  // namespace wattle
+}  // namespace wattle::routing

@@ -5,11 +5,11 @@
 #include "io/file.h"
 #include "routing/serving_replay.h"
 
-namespace wattle {
+namespace wattle::routing {
 
 // A Mooncake trace (JSON lines) or an Azure one (a table), in order of arrival. `block_tokens` is
 // what one of Mooncake's hash_ids stands for. Throws InputError, also if it has no request.
 std::vector<InferenceRequest> read_request_trace(const TextFile& file, int block_tokens,
                                                  Warnings& warnings);
 
-}  // namespace wattle
+}  // namespace wattle::routing

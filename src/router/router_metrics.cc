@@ -5,7 +5,7 @@
 
 #include <limits>
 
-namespace wattle {
+namespace wattle::routing {
 namespace {
 
 using Labels = std::vector<prometheus::ClientMetric::Label>;
@@ -117,4 +117,4 @@ std::string metrics_text(const RouterMetrics& metrics, Fleet& fleet) {
   return prometheus::TextSerializer().Serialize(out.all);
 }
 
-}  // namespace wattle
+}  // namespace wattle::routing

@@ -7,7 +7,7 @@
 
 #include "router/fleet.h"
 
-namespace wattle {
+namespace wattle::routing {
 
 class LatencyCounts {
  public:
@@ -46,4 +46,4 @@ struct RouterMetrics {
 // In Prometheus's text format.
 std::string metrics_text(const RouterMetrics& metrics, Fleet& fleet);
 
-}  // namespace wattle
+}  // namespace wattle::routing

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "report/text_table.h"
 
-namespace wattle {
+namespace wattle::routing {
 namespace {
 
 std::vector<std::string> time_cells(std::string name, const Distribution& times, double hit_rate) {
@@ -82,4 +82,4 @@ Value serving_json(const ServingReplay& replay) {
                      {"policies", policies}});
 }
 
-}  // namespace wattle
+}  // namespace wattle::routing

@@ -5,9 +5,9 @@
 #include "io/value.h"
 #include "routing/serving_replay.h"
 
-namespace wattle {
+namespace wattle::routing {
 
 std::string serving_text(const ServingReplay& replay);
 Value serving_json(const ServingReplay& replay);
 
-}  // namespace wattle
+}  // namespace wattle::routing

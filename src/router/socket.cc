@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-namespace wattle {
+namespace wattle::routing {
 namespace {
 
 constexpr Seconds kConnectTime = 3;
@@ -267,4 +267,4 @@ int Listener::port() const {
   return ntohs(own.sin6_port);
 }
 
-}  // namespace wattle
+}  // namespace wattle::routing

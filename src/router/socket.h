@@ -9,7 +9,7 @@
 #include "router/address.h"
 #include "router/event_loop.h"
 
-namespace wattle {
+namespace wattle::routing {
 
 // One TCP connection, closed when it is destroyed. No call here calls back before it returns.
 class Socket {
@@ -76,4 +76,4 @@ class Listener {
   std::unique_ptr<Handle, Close> handle_;
 };
 
-}  // namespace wattle
+}  // namespace wattle::routing

@@ -4,7 +4,7 @@
 
 #include <utility>
 
-namespace wattle {
+namespace wattle::routing {
 
 struct Upstream::Idle : Socket::Events {
   Idle(std::unique_ptr<Socket> kept, Seconds now) : socket(std::move(kept)), since(now) {
@@ -133,4 +133,4 @@ void Fetch::on_failure(const CallFailure& failure) {
   std::exchange(done_, {})(none, &failure);
 }
 
-}  // namespace wattle
+}  // namespace wattle::routing

@@ -8,7 +8,7 @@
 #include "router/http_message.h"
 #include "router/socket.h"
 
-namespace wattle {
+namespace wattle::routing {
 
 class Call;
 
@@ -101,4 +101,4 @@ class Fetch : Call::Listener {
   Trigger deadline_;
 };
 
-}  // namespace wattle
+}  // namespace wattle::routing

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "io/fields.h"
 
-namespace wattle {
+namespace wattle::routing {
 namespace {
 
 double within(double value, double least, double most, std::string_view text, const char* example) {
@@ -218,4 +218,4 @@ std::vector<WorkerConfig> WorkerReader::from_file(const TextFile& file) const {
   return std::move(list.workers);
 }
 
-}  // namespace wattle
+}  // namespace wattle::routing

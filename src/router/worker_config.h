@@ -10,7 +10,7 @@
 #include "router/address.h"
 #include "routing/worker.h"
 
-namespace wattle {
+namespace wattle::routing {
 
 // A worker as the operator describes it.
 struct WorkerConfig {
@@ -57,4 +57,4 @@ class WorkerReader {
   WorkerConfig defaults_;
 };
 
-}  // namespace wattle
+}  // namespace wattle::routing

@@ -1,6 +1,6 @@
 #include "routing/backlog.h"
 
-namespace wattle {
+namespace wattle::routing {
 
 void Backlog::expire(Seconds now) {
   while (!entries_.empty() && !entries_[0].watched && first_started_ + entries_[0].length <= now) {
@@ -42,4 +42,4 @@ WaitForecast Backlog::forecast() const {
   return {first_started_ + first.length, std::max(total_ - first.length, 0.0), first.watched};
 }
 
-}  // namespace wattle
+}  // namespace wattle::routing

@@ -7,7 +7,7 @@
 
 #include "routing/worker.h"
 
-namespace wattle {
+namespace wattle::routing {
 
 // How long a new prompt would wait on one worker, small enough to scan for thousands of them.
 struct WaitForecast {
@@ -45,4 +45,4 @@ class Backlog {
   bool start_seen_ = true;  // and not only predicted
 };
 
-}  // namespace wattle
+}  // namespace wattle::routing

@@ -7,7 +7,7 @@
 #include "base/ids.h"
 #include "base/text.h"
 
-namespace wattle {
+namespace wattle::routing {
 namespace {
 
 constexpr auto kNames = std::to_array<std::string_view>(
@@ -83,4 +83,4 @@ int baseline_choice(RoutingRule rule, const Prompt& prompt, std::span<const Peer
   return dynamo(prompt, workers, turn, rule == RoutingRule::kDynamo);
 }
 
-}  // namespace wattle
+}  // namespace wattle::routing

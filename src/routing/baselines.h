@@ -8,7 +8,7 @@
 
 #include "routing/prompt.h"
 
-namespace wattle {
+namespace wattle::routing {
 
 enum class RoutingRule : std::uint8_t {
   kWattle,
@@ -37,4 +37,4 @@ struct PeerView {
 int baseline_choice(RoutingRule rule, const Prompt& prompt, std::span<const PeerView> workers,
                     std::int64_t turn);
 
-}  // namespace wattle
+}  // namespace wattle::routing

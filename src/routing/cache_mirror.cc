@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <boost/unordered/unordered_flat_map.hpp>
 
-namespace wattle {
+namespace wattle::routing {
 
 struct CacheMirror::Table {
   struct Entry {
@@ -89,4 +89,4 @@ void CacheMirror::apply(const KvEvent& event) {
   }
 }
 
-}  // namespace wattle
+}  // namespace wattle::routing

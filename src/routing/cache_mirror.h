@@ -9,7 +9,7 @@
 #include "routing/kv_event.h"
 #include "routing/prefix_index.h"
 
-namespace wattle {
+namespace wattle::routing {
 
 // Keeps one worker's entries in the index equal to what its events say.
 class CacheMirror {
@@ -45,4 +45,4 @@ class CacheMirror {
   std::deque<ExpectedSalt> salts_;
 };
 
-}  // namespace wattle
+}  // namespace wattle::routing

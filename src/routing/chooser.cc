@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-namespace wattle {
+namespace wattle::routing {
 namespace {
 
 constexpr double kNoChoice = std::numeric_limits<double>::infinity();
@@ -59,6 +59,10 @@ struct Chooser::Survey {
   bool any_decoder = false;
   Seconds token_time = kNoChoice;  // of the fastest
   double most_recent = 0;
+  double per_neglect = 0;
+  int most_tokens = 0;
+  double most_saved = 0;  // the work of those tokens
+  double least_work = 0;  // and of the rest
   Seconds per_recent_request = 0;
   Seconds least_decoder_cost = kNoChoice;
 
@@ -69,8 +73,15 @@ struct Chooser::Survey {
 
   // From 0, for a worker with half the requests of the busiest, to 1 for one with a quarter.
   [[nodiscard]] double neglect(const WorkerPool::Load& load) const {
-    return std::clamp((most_recent - 2 * load.recent) / std::max(kLeastLead, most_recent / 2), 0.0,
-                      1.0);
+    return std::clamp((most_recent - 2 * load.recent) * per_neglect, 0.0, 1.0);
+  }
+
+  // `lacking` is the time that it needs to catch up with the longest prefix. An idle worker that is
+  // being left out is let off that, however long the prefix is.
+  [[nodiscard]] double cost(const WorkerPool::Load& load, Seconds wait, Seconds own_token_time,
+                            Seconds lacking) const {
+    const double owed = wait == 0 ? 1 - neglect(load) : 1;
+    return wait + crowding(load) + kWeightOfWork * (least_work * own_token_time + owed * lacking);
   }
 };
 
@@ -100,6 +111,11 @@ Chooser::Survey Chooser::survey(const Prompt& prompt, std::span<const WorkerId> 
   }
   all.per_recent_request = std::clamp(prompt.tokens, 1, kLeadTokens) * all.token_time /
                            std::max(kLeastLead, kLeadShare * recent / std::max(up, 1));
+
+  all.per_neglect = 1 / std::max(kLeastLead, all.most_recent / 2);
+  all.most_tokens = prompt.tokens_in(all.most_blocks);
+  all.most_saved = prefill_work(all.most_tokens);
+  all.least_work = prefill_work(prompt.tokens) - all.most_saved;
 
   sources_.reset();
   decoders_.reset();
@@ -156,44 +172,67 @@ double Chooser::add_decoder(const Prompt& prompt, const Survey& all, Choice& cho
   return least - all.least_decoder_cost;
 }
 
+// Fills in the choice of a worker, and returns what is to be minimised.
+double Chooser::full_cost(Seconds now, const Prompt& prompt, const Survey& all,
+                          Choice& choice) const {
+  const WorkerPool::Load& load = pool_.load(choice.worker);
+  const Seconds token_time = pool_.token_time(load);
+  const int blocks = blocks_[choice.worker.value];
+  choice.wait = load.wait.at(now);
+  choice.cached_tokens = prompt.tokens_in(blocks);
+  choice.work = prefill_work(prompt.tokens) - prefill_work(choice.cached_tokens);
+  choice.prefill = choice.work * token_time;
+  if (load.shares_kv && blocks < all.most_shared_blocks) add_fetch(prompt, choice);
+  const bool split = load.role == WorkerRole::kPrefill && all.any_decoder;
+  return all.cost(load, choice.wait, token_time,
+                  choice.fetch + choice.prefill - all.least_work * token_time) +
+         (split ? add_decoder(prompt, all, choice) : 0);
+}
+
+// At most `full_cost`, without looking at the map.
+double Chooser::least_cost(Seconds now, const Prompt& prompt, const Survey& all,
+                           WorkerId worker) const {
+  const WorkerPool::Load& load = pool_.load(worker);
+  const Seconds token_time = pool_.token_time(load);
+  const int cached = prompt.tokens_in(blocks_[worker.value]);
+  Seconds lacking = (all.most_saved - prefill_work(cached)) * token_time;
+  if (load.shares_kv) {
+    lacking = sources_.has_any(load.nvlink_domain)
+                  ? 0
+                  : (all.most_tokens - cached) * std::min(load.least_fetch, token_time);
+  }
+  return all.cost(load, load.wait.at(now), token_time, lacking);
+}
+
 std::optional<Choice> Chooser::choose(Seconds now, const Prompt& prompt,
                                       std::span<const WorkerId> workers) {
   blocks_.resize(pool_.size());
   pool_.index().match(prompt.keys, blocks_);
   const Survey all = survey(prompt, workers);
-  const double whole = prefill_work(prompt.tokens);
-  const double least_work = whole - prefill_work(prompt.tokens_in(all.most_blocks));
 
-  std::optional<Choice> best;
-  double least = kNoChoice;
+  bounds_.clear();
   for (const WorkerId worker : workers) {
     const WorkerPool::Load& load = pool_.load(worker);
     // Where one side of a split is missing, the other does the whole job.
-    if (!has_room(load) || (load.role == WorkerRole::kDecode && all.any_prefiller)) continue;
-    const Seconds wait = load.wait.at(now);
-    const Seconds token_time = pool_.token_time(load);
-    double cost = wait + all.crowding(load);
-    if (cost + kWeightOfWork * least_work * token_time >= least) continue;
+    if (has_room(load) && (load.role != WorkerRole::kDecode || !all.any_prefiller))
+      bounds_.emplace_back(least_cost(now, prompt, all, worker), worker);
+  }
+  if (bounds_.empty()) return std::nullopt;
 
-    const int blocks = blocks_[worker.value];
-    Choice choice{.worker = worker, .cached_tokens = prompt.tokens_in(blocks), .wait = wait};
-    choice.work = whole - prefill_work(choice.cached_tokens);
-    choice.prefill = choice.work * token_time;
-    if (load.shares_kv && blocks < all.most_shared_blocks) add_fetch(prompt, choice);
-    // An idle worker that is being left out is let off the prefix that others hold, however long.
-    const Seconds lacking = choice.fetch + choice.prefill - least_work * token_time;
-    const Seconds forgiven = wait == 0 ? all.neglect(load) * lacking : 0;
-    cost += kWeightOfWork * (choice.fetch + choice.prefill - forgiven);
-    if (load.role == WorkerRole::kPrefill && all.any_decoder)
-      cost += add_decoder(prompt, all, choice);
+  // The most promising worker goes first, and then few others need to be worked out in full.
+  Choice best{.worker = std::ranges::min(bounds_, {}, &std::pair<double, WorkerId>::first).second};
+  double least = full_cost(now, prompt, all, best);
+  for (const auto& [bound, worker] : bounds_) {
+    if (bound >= least || worker == best.worker) continue;
+    Choice choice{.worker = worker};
+    const double cost = full_cost(now, prompt, all, choice);
     if (cost >= least) continue;
     least = cost;
     best = choice;
   }
-  if (!best) return std::nullopt;
-  best->most_cached_tokens = prompt.tokens_in(all.most_blocks);
-  best->prefill += pool_.overhead(pool_.load(best->worker));
+  best.most_cached_tokens = all.most_tokens;
+  best.prefill += pool_.overhead(pool_.load(best.worker));
   return best;
 }
 
-}  // namespace wattle
+}  // namespace wattle::routing

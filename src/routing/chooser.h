@@ -7,7 +7,7 @@
 
 #include "routing/worker_pool.h"
 
-namespace wattle {
+namespace wattle::routing {
 
 // Where a request should go, and what is predicted for it there.
 struct Choice {
@@ -49,6 +49,9 @@ class Chooser {
     explicit DomainBest(const KvPaths& paths);
     void reset() { ++round_; }
     void offer(const KvPaths::Port& port, WorkerId worker, double cost);
+    [[nodiscard]] bool has_any(int domain) const {
+      return domain >= 0 && best_[domain].round == round_;
+    }
     // Calls `visit` for the best in each domain around `port` that is better than all nearer ones.
     template <class Visit>
     void around(const KvPaths::Port& port, Visit visit) const;
@@ -66,13 +69,17 @@ class Chooser {
   struct Survey;
 
   Survey survey(const Prompt& prompt, std::span<const WorkerId> workers);
+  [[nodiscard]] double least_cost(Seconds now, const Prompt& prompt, const Survey& all,
+                                  WorkerId worker) const;
+  double full_cost(Seconds now, const Prompt& prompt, const Survey& all, Choice& choice) const;
   void add_fetch(const Prompt& prompt, Choice& choice) const;
   [[nodiscard]] double add_decoder(const Prompt& prompt, const Survey& all, Choice& choice) const;
 
   const WorkerPool& pool_;
   std::vector<int> blocks_;  // that each worker holds
+  std::vector<std::pair<double, WorkerId>> bounds_;
   DomainBest sources_;
   DomainBest decoders_;
 };
 
-}  // namespace wattle
+}  // namespace wattle::routing

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-namespace wattle {
+namespace wattle::routing {
 
 void HolderTable::put(int set, int worker) {
   Set& words = sets_[set];
@@ -45,4 +45,4 @@ void HolderTable::erase(BlockKey key, WorkerId worker) {
   --holders.count;
 }
 
-}  // namespace wattle
+}  // namespace wattle::routing

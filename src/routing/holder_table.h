@@ -9,7 +9,7 @@
 #include "routing/prompt.h"
 #include "routing/worker.h"
 
-namespace wattle {
+namespace wattle::routing {
 
 // The workers listed for each key. Most keys have one, which is kept in the entry itself.
 class HolderTable {
@@ -62,4 +62,4 @@ class HolderTable {
   std::vector<int> free_sets_;
 };
 
-}  // namespace wattle
+}  // namespace wattle::routing

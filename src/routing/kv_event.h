@@ -7,7 +7,7 @@
 
 #include "routing/prompt.h"
 
-namespace wattle {
+namespace wattle::routing {
 
 // What an engine says of its cache. Its hashes are opaque: they only tie its events together.
 struct KvEvent {
@@ -26,4 +26,4 @@ struct KvEvent {
   bool states_extra_keys = false;                    // older engines keep salts to themselves
 };
 
-}  // namespace wattle
+}  // namespace wattle::routing

@@ -5,7 +5,7 @@
 
 #include "model/gpu_links.h"
 
-namespace wattle {
+namespace wattle::routing {
 namespace {
 
 constexpr BytesPerSecond kUnbounded = std::numeric_limits<double>::infinity();
@@ -59,4 +59,4 @@ KvPaths::Port KvPaths::port(const WorkerSpec& spec) const {
   return port;
 }
 
-}  // namespace wattle
+}  // namespace wattle::routing

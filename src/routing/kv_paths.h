@@ -9,7 +9,7 @@
 #include "cluster/topology.h"
 #include "routing/worker.h"
 
-namespace wattle {
+namespace wattle::routing {
 
 // The way from one worker's GPUs to another's.
 struct KvPath {
@@ -65,4 +65,4 @@ class KvPaths {
   int domains_ = 0;
 };
 
-}  // namespace wattle
+}  // namespace wattle::routing

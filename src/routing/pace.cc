@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace wattle {
+namespace wattle::routing {
 namespace {
 
 // Differences of about this size say nothing of a worker's speed.
@@ -46,4 +46,4 @@ double WorkerPace::slowness() const {
   return std::clamp(ratio / std::clamp(ratio, 1 / kChance, kChance), 1 / kFarthest, kFarthest);
 }
 
-}  // namespace wattle
+}  // namespace wattle::routing

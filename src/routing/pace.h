@@ -2,7 +2,7 @@
 
 #include "routing/worker.h"
 
-namespace wattle {
+namespace wattle::routing {
 
 // How long one model's prefills really take: an overhead plus a factor times the rated time, fitted
 // to recent ones on all its workers. It corrects a wrong model size or GPU figure.
@@ -32,4 +32,4 @@ class WorkerPace {
   Seconds observed_ = 0;
 };
 
-}  // namespace wattle
+}  // namespace wattle::routing

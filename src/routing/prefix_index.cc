@@ -5,7 +5,7 @@
 
 #include "routing/holder_table.h"
 
-namespace wattle {
+namespace wattle::routing {
 namespace {
 
 constexpr int kNone = -1;
@@ -111,16 +111,31 @@ struct PrefixIndex::State {
     ++hole_count;
   }
 
-  // `at_low` hold the first `low` keys and `at_high` the first `high`. Finds where the rest stop.
-  void bisect(std::span<const BlockKey> keys, int low, Holders at_low, int high, Holders at_high,
-              std::span<int> blocks) const {
-    if (at_low.count == at_high.count) return;
-    if (high == low + 1)
-      return holders.for_each(at_low, at_high, [&](int worker) { blocks[worker] = low; });
-    const int middle = (low + high) / 2;
-    const Holders at_middle = holders.find(keys[middle - 1]);
-    bisect(keys, low, at_low, middle, at_middle, blocks);
-    bisect(keys, middle, at_middle, high, at_high, blocks);
+  // Halves every stretch along which holders drop out, a round at a time. The look-ups of a round
+  // do not wait for each other, so their cache misses overlap.
+  void bisect(std::span<const BlockKey> keys, std::span<int> blocks) const {
+    struct Stretch {
+      int low, high;
+      Holders at_low, at_high, at_middle;  // of so many keys
+    };
+    std::vector<Stretch> open;
+    std::vector<Stretch> round;
+    const auto consider = [&](int low, int high, Holders at_low, Holders at_high) {
+      if (at_low.count == at_high.count) return;
+      if (high > low + 1) return open.push_back({low, high, at_low, at_high});
+      holders.for_each(at_low, at_high, [&](int worker) { blocks[worker] = low; });
+    };
+    consider(1, count_of(keys) + 1, holders.find(keys[0]), {});
+    while (!open.empty()) {
+      round.swap(open);
+      open.clear();
+      for (Stretch& each : round)
+        each.at_middle = holders.find(keys[(each.low + each.high) / 2 - 1]);
+      for (const Stretch& each : round) {
+        consider(each.low, (each.low + each.high) / 2, each.at_low, each.at_middle);
+        consider((each.low + each.high) / 2, each.high, each.at_middle, each.at_high);
+      }
+    }
   }
 };
 
@@ -134,7 +149,7 @@ std::int64_t PrefixIndex::size() const { return state_->size; }
 void PrefixIndex::match(std::span<const BlockKey> keys, std::span<int> blocks) const {
   std::ranges::fill(blocks, 0);
   if (keys.empty()) return;
-  state_->bisect(keys, 1, state_->holders.find(keys[0]), count_of(keys) + 1, {}, blocks);
+  state_->bisect(keys, blocks);
   if (state_->hole_count == 0) return;
   const int deepest = std::ranges::max(blocks);
   for (int depth = 0; depth < deepest; ++depth) {
@@ -206,4 +221,4 @@ void PrefixIndex::clear(WorkerId worker) {
   store = {};
 }
 
-}  // namespace wattle
+}  // namespace wattle::routing

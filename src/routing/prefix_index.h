@@ -8,7 +8,7 @@
 #include "routing/prompt.h"
 #include "routing/worker.h"
 
-namespace wattle {
+namespace wattle::routing {
 
 // Which worker holds which prefix. A worker's entries are either estimated, by `remember`, or
 // counted, by `add` and `pin`.
@@ -47,4 +47,4 @@ class PrefixIndex {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace wattle
+}  // namespace wattle::routing

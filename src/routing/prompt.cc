@@ -7,7 +7,7 @@
 #include "base/ids.h"
 #include "base/units.h"
 
-namespace wattle {
+namespace wattle::routing {
 namespace {
 
 constexpr int kBytesPerToken = 4;
@@ -34,26 +34,31 @@ BlockKey next_key(BlockKey parent, std::span<const Token> block) {
 Prompt prompt_of_tokens(BlockKey root, std::span<const Token> tokens, int block_tokens) {
   Prompt prompt{.tokens = count_of(tokens), .block_tokens = block_tokens};
   prompt.keys.resize(tokens.size() / block_tokens);
-  for (BlockKey& key : prompt.keys) {
-    key = root = next_key(root, tokens.first(block_tokens));
-    tokens = tokens.subspan(block_tokens);
+  // With the usual size known to the compiler, hashing takes half the time.
+  const auto hash_blocks = [&](auto size) __attribute__((flatten)) {
+    for (const Token* block = tokens.data(); BlockKey & key : prompt.keys) {
+      key = root = chained(root, block, size * sizeof(Token));
+      block += size;
+    }
+  };
+  if (block_tokens == Prompt::kSmallBlockTokens) {
+    hash_blocks(std::integral_constant<int, Prompt::kSmallBlockTokens>());
+  } else {
+    hash_blocks(block_tokens);
   }
   return prompt;
 }
 
 Prompt prompt_of_text(BlockKey root, std::string_view text) {
   Prompt prompt{.tokens = static_cast<int>(divide_up(count_of(text), kBytesPerToken)),
-                .block_tokens = 64,
-                .fine_blocks = 16};
-  prompt.keys.reserve(prompt.fine_blocks + prompt.tokens / prompt.block_tokens);
-  while (true) {
-    const bool fine = count_of(prompt.keys) < prompt.fine_blocks;
-    const std::size_t size =
-        std::size_t{kBytesPerToken} * (fine ? Prompt::kFineBlockTokens : prompt.block_tokens);
+                .block_tokens = Prompt::kGrowingBlocks};
+  for (int block = 0;; ++block) {
+    const auto size =
+        std::size_t{kBytesPerToken} * (prompt.end_of(block + 1) - prompt.end_of(block));
     if (text.size() < size) return prompt;
     prompt.keys.push_back(root = chained(root, text.data(), size));
     text.remove_prefix(size);
   }
 }
 
-}  // namespace wattle
+}  // namespace wattle::routing

@@ -9,7 +9,7 @@
 #include "routing/chooser.h"
 #include "routing/serving_world.h"
 
-namespace wattle {
+namespace wattle::routing {
 namespace {
 
 // One rule's run. Every rule reads the same index, which is estimated from its own decisions.
@@ -210,4 +210,4 @@ ServingReplay replay_serving(const Cluster& cluster, const ServingSetup& setup,
   return replay;
 }
 
-}  // namespace wattle
+}  // namespace wattle::routing

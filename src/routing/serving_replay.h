@@ -8,7 +8,7 @@
 #include "routing/baselines.h"
 #include "routing/worker.h"
 
-namespace wattle {
+namespace wattle::routing {
 
 struct InferenceRequest {
   Seconds arrival = 0;  // from the first, in order
@@ -62,4 +62,4 @@ ServingReplay replay_serving(const Cluster& cluster, const ServingSetup& setup,
                              std::span<const InferenceRequest> requests,
                              std::span<const RoutingRule> rules);
 
-}  // namespace wattle
+}  // namespace wattle::routing

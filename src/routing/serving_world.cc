@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace wattle {
+namespace wattle::routing {
 
 ServingWorld::ServingWorld(const Cluster& cluster, const ServingSetup& setup)
     : paths_(cluster), true_bandwidth_(setup.true_bandwidth), moved_(paths_.distances()) {
@@ -58,4 +58,4 @@ void ServingWorld::sum_up(Seconds length, RoutingOutcome& outcome) const {
     outcome.moved.push_back({paths_.name(distance), moved_[distance]});
 }
 
-}  // namespace wattle
+}  // namespace wattle::routing

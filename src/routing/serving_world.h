@@ -8,7 +8,7 @@
 #include "routing/serving_replay.h"
 #include "routing/simulated_cache.h"
 
-namespace wattle {
+namespace wattle::routing {
 
 // The simulated workers, which alone know true speeds and cache contents. Each prefills one prompt
 // at a time. Whatever router sent it, a connector first fetches the prefix that saves the most.
@@ -48,4 +48,4 @@ class ServingWorld {
   Seconds busy_ = 0;
 };
 
-}  // namespace wattle
+}  // namespace wattle::routing

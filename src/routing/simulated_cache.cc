@@ -2,7 +2,7 @@
 
 #include "base/ids.h"
 
-namespace wattle {
+namespace wattle::routing {
 
 int SimulatedCache::held(const Prompt& prompt) const {
   int blocks = 0;
@@ -27,4 +27,4 @@ void SimulatedCache::store(const Prompt& prompt) {
   }
 }
 
-}  // namespace wattle
+}  // namespace wattle::routing

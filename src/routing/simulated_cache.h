@@ -6,7 +6,7 @@
 
 #include "routing/prompt.h"
 
-namespace wattle {
+namespace wattle::routing {
 
 // A simulated worker's true cache, which shares no code with the router's index of it. Like vLLM's,
 // it evicts the least recently used prompt from its end.
@@ -28,4 +28,4 @@ class SimulatedCache {
   std::unordered_map<BlockKey, std::list<Block>::iterator> blocks_;
 };
 
-}  // namespace wattle
+}  // namespace wattle::routing

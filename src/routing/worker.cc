@@ -4,7 +4,7 @@
 
 #include "cluster/catalogue.h"
 
-namespace wattle {
+namespace wattle::routing {
 
 const NodeType& node_type_of(const WorkerSpec& spec, const Cluster& cluster) {
   static const NodeType kUnknown = builtin_node_type("dgx-h100");
@@ -33,4 +33,4 @@ WorkerSpec completed(WorkerSpec spec, const Cluster& cluster) {
   return spec;
 }
 
-}  // namespace wattle
+}  // namespace wattle::routing

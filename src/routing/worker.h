@@ -5,7 +5,7 @@
 
 #include "cluster/cluster.h"
 
-namespace wattle {
+namespace wattle::routing {
 
 using WorkerId = Id<struct WorkerTag>;
 constexpr int kMostWorkers = 10'000;
@@ -41,4 +41,4 @@ const NodeType& node_type_of(const WorkerSpec& spec, const Cluster& cluster);
 // token dearer the later it comes: twice as dear at about 50,000 in dense models of 8B to 70B.
 inline double prefill_work(int tokens) { return tokens * (1 + tokens * (0.5 / 50'000)); }
 
-}  // namespace wattle
+}  // namespace wattle::routing

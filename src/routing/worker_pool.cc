@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace wattle {
+namespace wattle::routing {
 namespace {
 
 // From a first token until the worker's events about that prompt have surely come.
@@ -32,6 +32,10 @@ WorkerId WorkerPool::add(const WorkerSpec& spec, const std::string& model) {
   ports_[worker] = paths_.port(member.spec);
   loads_[worker] = {
       .most_open = spec.most_requests, .model = -1, .role = spec.role, .shares_kv = spec.shares_kv};
+  const KvPaths::Port& port = ports_[worker];
+  loads_[worker].nvlink_domain = port.domains[1];
+  loads_[worker].least_fetch =
+      static_cast<double>(spec.kv_bytes) / std::min(port.network, port.most);
   set_model(worker, model);
   set_speed(worker, spec.speed);
   set_up(worker, true);
@@ -173,4 +177,4 @@ void WorkerPool::tick(Seconds now) {
   last_tick_ = now;
 }
 
-}  // namespace wattle
+}  // namespace wattle::routing

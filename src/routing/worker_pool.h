@@ -15,7 +15,7 @@
 #include "routing/pace.h"
 #include "routing/prefix_index.h"
 
-namespace wattle {
+namespace wattle::routing {
 
 // One request on one worker, from `WorkerPool::begin` to `end`.
 struct Ticket {
@@ -34,11 +34,13 @@ class WorkerPool {
   struct Load {
     WaitForecast wait;
     Seconds rated_token = 0;  // for one unit of `prefill_work`, at its stated speed
+    Seconds least_fetch = 0;  // of one token, from outside its NVLink domain
     double slowness = 1;      // learnt, against others of its model
     double recent = 0;        // requests, fading; those of a slow worker count for more
     int open = 0;
     int most_open = 0;
     int model = 0;
+    int nvlink_domain = -1;  // as its port numbers it
     WorkerRole role = WorkerRole::kBoth;
     bool shares_kv = false;
     bool up = false;
@@ -122,4 +124,4 @@ class WorkerPool {
   Seconds last_tick_ = 0;
 };
 
-}  // namespace wattle
+}  // namespace wattle::routing

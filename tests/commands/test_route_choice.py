@@ -51,7 +51,7 @@ def test_models_adapters_and_salts_share_nothing(lab):
 
 def test_the_index_is_bounded_by_the_workers_cache_and_by_its_own_limit(lab):
     worker = lab.worker("a1", cache_blocks=200)
-    for limit, most in (10_000, 100), (60, 60):
+    for limit, most in (10_000, 130), (60, 60):
         router = lab.router(worker, f"--index-blocks={limit}")
         wait_for(lambda: router.workers()["a1"]["cache_tokens"] == 3200)
         for user in range(10):

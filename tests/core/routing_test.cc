@@ -8,7 +8,7 @@
 #include "routing/simulated_cache.h"
 #include "sites.h"
 
-namespace wattle {
+namespace wattle::routing {
 namespace {
 
 // Few choices at each block, so that prompts often share a start.
@@ -175,4 +175,4 @@ TEST(Baselines, FollowThePublishedFormulas) {
 }
 
 }  // namespace
-}  // namespace wattle
+}  // namespace wattle::routing
