@@ -7,3 +7,5 @@ target_link_libraries(wattle_reference PUBLIC wattle::placement)
 
 add_executable(core_bench placement_bench.cc scheduler_bench.cc)
 target_link_libraries(core_bench PRIVATE wattle::reference wattle::scheduler benchmark::benchmark_main)
+
+add_subdirectory(routing)

@@ -86,6 +86,7 @@ Command plan_capacity_command();
 Command plan_queue_command();
 Command plan_tune_command();
 Command queue_command();
+Command route_command();
 Command serve_command();
 Command show_command();
 Command simulate_command();
