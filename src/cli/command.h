@@ -68,6 +68,7 @@ void save_cluster(const std::string& path, const Cluster& cluster);
 // To --output, or to standard output; with --json, JSON goes there in any case.
 void write_cluster(const Arguments& arguments, const Cluster& cluster);
 
+Command agent_command();
 Command calibrate_command();
 Command compare_command();
 Command discover_command();

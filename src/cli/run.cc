@@ -20,6 +20,7 @@ std::vector<Command> commands() {
       generate_cluster_command(),
       generate_trace_command(),
       serve_command(),
+      agent_command(),
       queue_command(),
       why_command()};
 }
