@@ -1,0 +1,139 @@
+#include "placement/power_ledger.h"
+
+#include <cmath>
+
+#include "model/power_limits.h"
+
+namespace wattle {
+
+PowerLedger::PowerLedger(const Cluster& cluster, PowerCount count, double margin) : count_(count) {
+  if (count == PowerCount::kNothing) return;
+  tree_.emplace(cluster);
+  room_.resize(tree_->size());
+  loads_.resize(tree_->size());
+  firm_by_node_ = IdVector<NodeId, Watts>(cluster.nodes.size());
+  std::vector<Watts> others(tree_->size());
+  const PowerLimits limits(*tree_);
+  for (int domain = 0; domain < tree_->size(); ++domain) others[domain] = limits.other_load(domain);
+  tree_->sum_upwards(others);
+  // Until a driver says what time it is, the lowest limit of the day holds.
+  for (int domain = 0; domain < tree_->size(); ++domain) {
+    const Watts limit = limits.lowest(domain, {}, std::chrono::days(1));
+    set_budget((*tree_)[domain].spec.name,
+               limit * (tree_->is_module(domain) ? 1 : 1 - margin) - others[domain]);
+  }
+}
+
+void PowerLedger::set_budget(const std::string& domain, Watts budget) {
+  const int index = counts() ? tree_->find(domain) : -1;
+  if (index >= 0) room_[index] = budget - (count_ == PowerCount::kRated ? 0 : (*tree_)[index].idle);
+}
+
+PowerLoad PowerLedger::load_of(const JobPower& power, const NodeDraw& on) const {
+  const double gpus = on.gpu_count();
+  if (count_ == PowerCount::kRated) {
+    const NodeType& type = tree_->cluster().type_of(on.node);
+    const Watts rated = type.rated_watts > 0 ? type.rated_watts : peak_draw(type);
+    return {std::floor(gpus > 0 ? rated * gpus / type.gpus : on.cpu)};
+  }
+  const Watts firm_span =
+      count_ == PowerCount::kDraw
+          ? power.span()
+          : std::clamp(power.gpu->min_watts - power.gpu->idle_watts, 0.0, power.span());
+  return {std::round(on.cpu + gpus * firm_span), std::round(on.cpu),
+          std::round(gpus * power.span()), std::round(gpus * kMilli)};
+}
+
+PowerCharge PowerLedger::charge_for(const JobPower& power) const {
+  PowerCharge charge{.curve = power.curve};
+  auto& domains = charge.domains;
+  for (const NodeDraw& on : power.nodes) {
+    const PowerLoad load = load_of(power, on);
+    charge.firm_by_node.emplace_back(on.node, load.firm);
+    tree_->for_each_feed(on.node, [&](int feed) { domains.emplace_back(feed, load); });
+    // A module keeps to its limit by itself, so it bars no job.
+    tree_->for_each_module(on.node, [&](int module, GpuMask gpus) {
+      const Watts cpu = on.cpu / tree_->cluster().type_of(on.node).modules;
+      domains.emplace_back(module, load_of(power, {on.node, on.gpus & gpus, on.share, cpu}));
+      domains.back().second.firm = 0;
+    });
+  }
+  std::ranges::sort(domains, {}, &std::pair<int, PowerLoad>::first);
+  int kept = 0;
+  for (const auto& entry : domains) {
+    if (kept > 0 && domains[kept - 1].first == entry.first) {
+      domains[kept - 1].second.add(entry.second);
+    } else {
+      domains[kept++] = entry;
+    }
+  }
+  domains.resize(kept);
+  return charge;
+}
+
+void PowerLedger::change(const PowerCharge& charge, int sign) {
+  for (const auto& [domain, load] : charge.domains) loads_[domain].add(load, sign);
+  for (const auto& [node, watts] : charge.firm_by_node) firm_by_node_[node] += sign * watts;
+}
+
+void PowerLedger::promise(JobId job, Marks mark, const PowerCharge& charge) {
+  if (charge.domains.empty()) {
+    promises_.erase(job);
+  } else {
+    promises_[job] = {mark, charge.firm_by_node};
+  }
+}
+
+// The jobs now on a promised node are counted on to leave their watts behind.
+PowerLedger::Promised PowerLedger::promised(Marks barred) const {
+  Promised promised;
+  for (const auto& [job, promise] : promises_) {
+    if ((promise.mark & barred) == 0) continue;
+    for (const auto& [node, watts] : promise.firm_by_node) {
+      const Watts missing = watts - firm_by_node_[node];
+      if (missing > 0) tree_->for_each_feed(node, [&](int feed) { promised[feed] += missing; });
+    }
+  }
+  return promised;
+}
+
+Watts PowerLedger::firm_room(int domain, const Promised& promised) const {
+  const auto kept = promised.find(domain);
+  return room_[domain] - loads_[domain].firm - (kept == promised.end() ? 0 : kept->second);
+}
+
+int PowerLedger::short_domain(const PowerCharge& charge, const Promised& promised) const {
+  for (const auto& [domain, load] : charge.domains) {
+    if (load.firm > 0 && load.firm > firm_room(domain, promised)) return domain;
+  }
+  return -1;
+}
+
+// As if all GPUs of the domain gave up the same share, and the neighbours were training.
+PowerEffect PowerLedger::effect(int domain, const PowerLoad& more) const {
+  if (count_ == PowerCount::kRated) return {};
+  const PowerLoad& load = loads_[domain];
+  const auto level = [&](Watts cpu, Watts span) { return (room_[domain] - cpu) / std::max(span, 1.0); };
+  const double after = level(load.cpu + more.cpu, load.span + more.span);
+  if (after >= 1) return {after};
+  const PowerCurve& usual = builtin_workloads().front().curve;
+  return {more.span > 0 ? after : 1,
+          load.milli_gpus / kMilli * (usual.speed(level(load.cpu, load.span)) - usual.speed(after))};
+}
+
+// A neighbour that is short of watts at two depths of the tree loses by the tighter only.
+PowerEffect PowerLedger::effect(const PowerCharge& charge) const {
+  PowerEffect total;
+  std::vector<double> harm_by_depth;
+  for (const auto& [domain, load] : charge.domains) {
+    const PowerEffect here = effect(domain, load);
+    total.level = std::min(total.level, here.level);
+    if (here.harm <= 0) continue;
+    const int depth = (*tree_)[domain].depth;
+    harm_by_depth.resize(std::max(count_of(harm_by_depth), depth + 1));
+    total.harm = std::max(total.harm, harm_by_depth[depth] += here.harm);
+  }
+  return total;
+}
+
+}  // namespace wattle
