@@ -1,8 +1,11 @@
 #include "base/text.h"
 #include "cli/command.h"
+#include "cluster/catalogue.h"
 #include "io/console.h"
 #include "report/calibration_report.h"
+#include "report/power_report.h"
 #include "telemetry/nccl_log.h"
+#include "telemetry/power_sweep.h"
 
 namespace wattle {
 namespace {
@@ -31,10 +34,34 @@ std::vector<AllReduceRun> read_logs(const std::vector<std::string>& paths) {
   return runs;
 }
 
-int run_calibration(const Arguments& arguments) {
+int fit_power_curve(const Arguments& arguments, const std::vector<Sweep>& sweeps) {
+  if (arguments.has("--check") || (arguments.has("--output") && !arguments.has("--cluster")) ||
+      (!arguments.has("--gpu") && !arguments.has("--cluster"))) {
+    throw InputError("the options do not suit a power sweep",
+                     "give --cluster or --gpu, -o only with --cluster, and no --check");
+  }
+  Cluster cluster = arguments.has("--cluster") ? *load_cluster(arguments.text("--cluster")) : Cluster();
+  GpuModel gpu = arguments.has("--gpu") ? gpu_model(arguments.text("--gpu"))
+                                        : cluster.types[measured_type(cluster, arguments.text("--node-type"))].gpu;
+  for (const NodeType& type : cluster.types) {
+    if (type.gpu.name == gpu.name) gpu = type.gpu;
+  }
+  CurveFit fit = located({arguments.all("LOG").front()}, "", [&] { return fit_curve(sweeps, gpu); });
+  fit.workload.name = arguments.text("--workload", builtin_workloads().front().name);
+  std::erase_if(cluster.workloads, [&](const Workload& old) {
+    return key_form(old.name) == key_form(fit.workload.name) && old.gpu == fit.workload.gpu;
+  });
+  cluster.workloads.insert(cluster.workloads.begin(), fit.workload);
+  if (arguments.has("--output")) save_cluster(arguments.text("--output"), cluster);
+  if (arguments.text("--output") != "-")
+    print(arguments.has("--json") ? to_json(curve_fit_json(fit)) : curve_fit_text(fit));
+  return kDone;
+}
+
+int fit_links(const Arguments& arguments, const std::vector<AllReduceRun>& fitted) {
+  if (!arguments.has("--cluster")) throw InputError("--cluster is required for nccl-tests logs", "add it");
   const auto before = load_cluster(arguments.text("--cluster"));
   const NodeTypeId type = measured_type(*before, arguments.text("--node-type"));
-  const auto fitted = read_logs(arguments.all("LOG"));
   const auto checked = read_logs(arguments.all("--check"));
   Cluster after = *before;
   calibrate(after, type, fitted);
@@ -47,15 +74,35 @@ int run_calibration(const Arguments& arguments) {
   return kDone;
 }
 
+int run_calibration(const Arguments& arguments) {
+  std::vector<Sweep> sweeps;
+  std::vector<AllReduceRun> runs;
+  bool has_sweeps = false;
+  for (const std::string& path : arguments.all("LOG")) {
+    const TextFile file = read_text_file(path);
+    if (const auto found = read_power_sweeps(file)) {
+      sweeps.insert(sweeps.end(), found->begin(), found->end());
+      has_sweeps = true;
+    } else {
+      runs.push_back(read_nccl_log(file));
+    }
+  }
+  if (has_sweeps && !runs.empty())
+    throw InputError("both nccl-tests logs and power sweeps are given", "fit one kind at a time");
+  return has_sweeps ? fit_power_curve(arguments, sweeps) : fit_links(arguments, runs);
+}
+
 }  // namespace
 
 Command calibrate_command() {
   return {
       "calibrate",
-      "Fit the link figures of a cluster to its nccl-tests logs",
+      "Fit the link figures of a cluster to nccl-tests logs, or a power curve to a sweep of caps",
       "wattle calibrate 1node.log 2nodes.log --cluster cluster.yaml -o calibrated.yaml",
-      {{"LOG", "FILE", "Output of all_reduce_perf, on nodes as close as they can be", true, true},
-       cluster_option(),
+      {{"LOG", "FILE", "Output of all_reduce_perf on close nodes, or a CSV of power_limit,throughput,average_power", true, true},
+       {"--cluster", "FILE", "The cluster file"},
+       {"--workload", "KIND", "What a sweep measured (default: training)"},
+       {"--gpu", "MODEL", "And on which GPU (default: that of the node type)"},
        {"--node-type", "TYPE", "The type that was measured, if the cluster has several"},
        {"--check", "FILE", "A log to predict, and not to fit", false, true},
        {.name = "--output",

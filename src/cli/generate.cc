@@ -38,6 +38,7 @@ int make_cluster(const Arguments& arguments) {
   arguments.read_integer("--leaves-per-spine", recipe.leaves_per_spine, 1, limits::kNodes);
   arguments.read_integer("--nodes-per-rack", recipe.nodes_per_rack, 1, limits::kNodes);
   arguments.read("--oversubscription", recipe.oversubscription, number_from(1, 1000, "2"));
+  arguments.read("--power", recipe.power, number_from(0.01, 10, "70%"));
   write_cluster(arguments, located({"--node-type"}, "", [&] { return generate_cluster(recipe); }));
   return kDone;
 }
@@ -84,6 +85,7 @@ Command generate_cluster_command() {
            {"--leaves-per-spine", "N", "Default: 8, 4 and 8"},
            {"--nodes-per-rack", "N", "Default: 4, 4 and 18"},
            {"--oversubscription", "N", "Of the leaves' uplinks. Default: 2, 1 and 1"},
+           {"--power", "SHARE", "Limit each rack to this share of its nodes' rated power"},
            output_option(),
            json_option()},
           make_cluster};

@@ -6,6 +6,7 @@
 #include "cli/command.h"
 #include "io/console.h"
 #include "report/placement_report.h"
+#include "scheduler/power_policy.h"
 #include "workload/job_fields.h"
 
 namespace wattle {
@@ -46,7 +47,10 @@ void occupy(Placer& placer, const std::map<std::string, NodeId>& ids, std::strin
       throw InputError(quote(name) + " has no GPU with so high an index", "count from 0");
     }
     const GpuMask taken = gpus & placer.ledger().room(node->second).idle;
-    placer.ledger().charge({node->second, taken}, {std::popcount(taken) * kMilli});
+    // What runs there is taken for training.
+    Placement busy{.allocation = {{{std::popcount(taken) * kMilli}}, {{node->second, taken}}}};
+    placer.commit(busy);
+    placer.recharge({}, std::nullopt, busy);
     if (gpus == ~GpuMask{0}) placer.ledger().mark(node->second, kUnavailable, true);
   }
 }
@@ -77,7 +81,9 @@ int place(const Arguments& arguments) {
   Warnings warnings;
   apply_layout_option(arguments, cluster, warnings);
   warn(warnings);
-  Placer placer(std::make_shared<const Cluster>(std::move(cluster)));
+  located({"--workload"}, "", [&] { check_workload(cluster.workloads, demand->workload); });
+  Placer placer(std::make_shared<const Cluster>(std::move(cluster)), PowerCount::kLeastCaps,
+                PowerPolicy().margin);
   read_occupancy(arguments, placer);
   const Advice advice = advise(placer, demand);
   if (advice.best && arguments.has("--hostfile")) {

@@ -2,8 +2,10 @@
 
 #include "base/text.h"
 #include "files/policy_file.h"
+#include "files/power_section.h"
 #include "io/console.h"
 #include "traces/outage_file.h"
+#include "traces/power_incident_file.h"
 #include "traces/schedule_file.h"
 #include "traces/trace_file.h"
 
@@ -33,6 +35,50 @@ std::vector<Outage> seeded_failures(const Arguments& arguments, const Cluster& c
   return failures;
 }
 
+Throttling parse_throttling(std::string_view text) {
+  const std::string name = key_form(text);
+  if (name == "clocks") return Throttling::kClocks;
+  if (name == "ceiling") return Throttling::kCeiling;
+  if (name == "back_off") return Throttling::kBackOff;
+  throw InputError("unknown rule " + quote(text), "use clocks, ceiling or back-off");
+}
+
+PowerOptions read_power_options(const Arguments& arguments, const Cluster& cluster) {
+  PowerOptions options;
+  arguments.read("--draw-error", options.draw_error, parse_share);
+  arguments.read("--reading-noise", options.reading_noise, parse_share);
+  arguments.read("--reading-delay", options.reading_delay, [](std::string_view text) {
+    const Duration delay = parse_duration(text);
+    if (delay > std::chrono::hours(1)) throw InputError(quote(text) + " is too long", "give up to 1h");
+    return delay;
+  });
+  arguments.read("--throttling", options.throttling, parse_throttling);
+  arguments.read("--time-of-day", options.time_of_day, parse_time_of_day);
+  arguments.read("--seed", options.seed, [](std::string_view text) {
+    return parse_integer(text, 0, std::numeric_limits<int>::max());
+  });
+  if (arguments.has("--power-events"))
+    options.incidents = read_power_incidents(read_text_file(arguments.text("--power-events")), cluster);
+  return options;
+}
+
+void check_power(const Cluster& cluster, const Trace& trace, const std::string& trace_path,
+                 Warnings& warnings) {
+  std::set<std::string> kinds;
+  for (const TraceJob& job : trace) {
+    if (!kinds.insert(job.job.demand->workload).second) continue;
+    located({trace_path}, "job " + quote(job.job.name),
+            [&] { check_workload(cluster.workloads, job.job.demand->workload); });
+  }
+  const PowerTree tree(cluster);
+  std::vector<std::string> empty;
+  for (int feed = 0; feed < tree.feeds(); ++feed) {
+    if (tree[feed].nodes == 0 && tree[feed].spec.other_load == 0) empty.push_back(tree[feed].spec.name);
+  }
+  if (!empty.empty())
+    warnings.push_back("no rack, node or feed is under these power domains: " + some_of(empty));
+}
+
 }  // namespace
 
 std::vector<Option> replay_options() {
@@ -43,12 +89,21 @@ std::vector<Option> replay_options() {
        true},
       {"--no-slowdown", "", "Run every job for exactly its recorded duration"},
       {"--no-queue", "", "Start a job that fits when it arrives, and reject one that does not"},
-      {"--model-error", "SHARE", "Have the scheduler misjudge the links by this much: 30% or -30%"},
+      {"--model-error", "SHARE", "Have the scheduler misjudge links and power curves by this much: 30% or -30%"},
       {"--outages", "FILE",
        "Failures, drains and maintenance: a CSV of event,nodes,start,duration"},
       {"--fail-every", "TIME", "Fail each node at random, this long apart on average"},
       {"--repair-time", "TIME", "How long such a node stays down (default: 4h)"},
-      {"--seed", "N", "For those failures (default: 1)"},
+      {"--power-events", "FILE",
+       "Cuts, lost agents and crashes: a CSV of event,target,start,duration,watts"},
+      {"--draw-error", "SHARE", "Jobs really draw up to this much more or less (default: 0)"},
+      {"--reading-noise", "SHARE", "Power readings are up to this far off (default: 2%)"},
+      {"--reading-delay", "TIME", "And this old (default: 30s)"},
+      {"--throttling", "RULE", "Of an overloaded feed: clocks (the default), ceiling or back-off"},
+      {"--time-of-day", "HH:MM", "Of the first submission, for daily limits (default: 00:00)"},
+      {"--kwh-price", "PRICE", "For the cost of work (default: 0.1)"},
+      {"--gpu-hour-price", "PRICE", "Of an installed GPU, without its energy (default: 2)"},
+      {"--seed", "N", "For failures, draws and noise (default: 1)"},
       json_option()};
 }
 
@@ -60,7 +115,11 @@ ReplayInputs::ReplayInputs(const Arguments& arguments)
   Warnings warnings;
   trace_ = read_trace(read_text_file(arguments.text("--trace")),
                       join(arguments.all("--columns"), ","), warnings);
+  check_power(*cluster_, trace_, arguments.text("--trace"), warnings);
   warn(warnings);
+  options_.power = read_power_options(arguments, *cluster_);
+  arguments.read("--kwh-price", costs_.kilowatt_hour, parse_number);
+  arguments.read("--gpu-hour-price", costs_.gpu_hour, parse_number);
   if (arguments.has("--outages"))
     options_.outages = read_outages(read_text_file(arguments.text("--outages")), cluster_.get());
   std::ranges::move(seeded_failures(arguments, *cluster_, trace_),
@@ -84,10 +143,11 @@ Outcome ReplayInputs::inspect(const Policy& policy, Time at,
   return replay(cluster_, trace_, policy, options);
 }
 
-ReplayResult ReplayInputs::run(const Policy& policy, const std::string& schedule_path) const {
+ReplayResult ReplayInputs::run(const Policy& policy, const std::string& schedule_path, const std::string& energy_path) const {
   ProgressBar progress(policy.name);
   ReplayOptions options = options_;
   OutputFile schedule(schedule_path);
+  OutputFile energy(energy_path);
   if (!schedule_path.empty()) {
     schedule.write(kScheduleHeader);
     options.on_run = [&](const RunRecord& run) { schedule.write(schedule_rows(*cluster_, run)); };
@@ -95,8 +155,10 @@ ReplayResult ReplayInputs::run(const Policy& policy, const std::string& schedule
   options.on_progress = [&](double share) { progress.show(share); };
   Outcome outcome = replay(cluster_, trace_, policy, options);
   schedule.commit();
+  if (!energy_path.empty()) energy.write(job_energy_csv(trace_, outcome, policy));
+  energy.commit();
   return {policy.name, outcome.installed_gpus, summarize(trace_, outcome),
-          std::move(outcome.rejections)};
+          std::move(outcome.rejections), costs_, energy_by_team(trace_, outcome, policy)};
 }
 
 }  // namespace wattle

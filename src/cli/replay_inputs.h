@@ -20,14 +20,16 @@ class ReplayInputs {
                                 std::function<void(const Waiter&)> inspect) const;
   // A preset or a policy file, with the options that change it.
   [[nodiscard]] Policy policy(const std::string& name) const;
-  // Writes the runs to `schedule_path` unless that is empty.
-  [[nodiscard]] ReplayResult run(const Policy& policy, const std::string& schedule_path) const;
+  // Writes the runs to `schedule_path` and the jobs' energy to `energy_path`, unless they are empty.
+  [[nodiscard]] ReplayResult run(const Policy& policy, const std::string& schedule_path,
+                                 const std::string& energy_path = "") const;
 
  private:
   std::shared_ptr<const Cluster> cluster_;
   Trace trace_;
   ReplayOptions options_;
   bool queueing_;
+  RunningCosts costs_;
 };
 
 }  // namespace wattle

@@ -8,9 +8,9 @@ namespace {
 int simulate(const Arguments& arguments) {
   const ReplayInputs inputs(arguments);
   const Policy policy = inputs.policy(arguments.text("--policy", "wattle"));
-  const ReplayResult result = inputs.run(policy, arguments.text("--schedule"));
+  const ReplayResult result = inputs.run(policy, arguments.text("--schedule"), arguments.text("--energy"));
   warn(rejection_warnings(result));
-  if (arguments.text("--schedule") != "-") {
+  if (arguments.text("--schedule") != "-" && arguments.text("--energy") != "-") {
     print(arguments.has("--json") ? to_json(replay_json(result)) : replay_text(result));
   }
   return kDone;
@@ -24,6 +24,7 @@ Command simulate_command() {
                   replay_options(), simulate};
   command.options.push_back(policy_option());
   command.options.push_back({"--schedule", "FILE", "Write a CSV row for each node of each run"});
+  command.options.push_back({"--energy", "FILE", "Write a CSV row with the energy of each job"});
   return command;
 }
 

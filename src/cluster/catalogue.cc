@@ -45,14 +45,15 @@ struct NodeEntry {
   int gpus, cpus, memory_gib;
   Watts rated, base;
   int nvme_tib;
+  Watts cpu;
 };
 
 constexpr auto kNodeTypes = std::to_array<NodeEntry>({
-    {"dgx-a100", "A100-80GB", 8, 256, 2048, 6500, 1800, 27},
-    {"dgx-h100", "H100-SXM", 8, 224, 2048, 10200, 2500, 27},
-    {"dgx-h200", "H200-SXM", 8, 224, 2048, 10200, 2500, 27},
-    {"dgx-b200", "B200", 8, 224, 2048, 14300, 3500, 27},
-    {"gb200-tray", "GB200", 4, 144, 960, 6667, 1000, 13},
+    {"dgx-a100", "A100-80GB", 8, 256, 2048, 6500, 1800, 27, 450},
+    {"dgx-h100", "H100-SXM", 8, 224, 2048, 10200, 2500, 27, 700},
+    {"dgx-h200", "H200-SXM", 8, 224, 2048, 10200, 2500, 27, 700},
+    {"dgx-b200", "B200", 8, 224, 2048, 14300, 3500, 27, 700},
+    {"gb200-tray", "GB200", 4, 144, 960, 6667, 1000, 13, 740},
 });
 
 const GpuEntry* find_gpu(std::string_view name) {
@@ -92,6 +93,7 @@ GpuModel gpu_model(std::string_view name) {
 NodeType typical_node_type(std::string name, const GpuModel& gpu, int gpus) {
   NodeType type{.name = std::move(name), .gpu = gpu, .gpus = gpus};
   if (const GpuEntry* entry = find_gpu(gpu.name)) type.nic_bandwidth = entry->nic_gbs * 1e9;
+  if (names_gpu("GB200", gpu.name) && gpus % 2 == 0) type.modules = gpus / 2;
   if (gpu.nvlink_bandwidth > 0) type.nics = std::max(gpus, 1);
   return type;
 }
@@ -104,6 +106,7 @@ std::optional<NodeType> find_builtin_node_type(std::string_view name) {
     type.memory = entry.memory_gib * kGiB;
     type.rated_watts = entry.rated;
     type.base_watts = entry.base;
+    type.cpu_watts = entry.cpu;
     type.nvme = entry.nvme_tib * kTiB;
     return type;
   }

@@ -8,6 +8,7 @@
 
 #include "base/ids.h"
 #include "cluster/hardware.h"
+#include "cluster/workloads.h"
 
 namespace wattle {
 
@@ -35,10 +36,23 @@ struct Tier {
 };
 Tier default_tier(int index);
 
+// Another limit between two times of day, in UTC. It may run past midnight.
+struct LimitWindow {
+  Duration from{};
+  Duration to{};
+  Watts limit = 0;
+  bool operator==(const LimitWindow&) const = default;
+};
+
+// A rack, node or module by its name, or something that feeds others.
 struct PowerDomain {
   std::string name;
   std::optional<Watts> limit;
   std::string parent;
+  std::optional<Watts> cooling;       // the heat that can be taken away
+  Watts other_load = 0;               // drawn here by what is not in this cluster
+  std::optional<Watts> lowest_limit;  // that it may be cut to without warning
+  std::vector<LimitWindow> schedule;
   bool operator==(const PowerDomain&) const = default;
 };
 
@@ -62,6 +76,7 @@ struct Cluster {
   BytesPerSecond storage_bandwidth = 0;  // of shared storage; 0: never the limit
   double time_slice_overhead = 0.03;
   std::vector<Cable> cables;
+  std::vector<Workload> workloads;  // beside the built-in ones, or in their place
 
   [[nodiscard]] const NodeType& type_of(NodeId node) const { return types[nodes[node].type]; }
   [[nodiscard]] Tier tier(int index) const;

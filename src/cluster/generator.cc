@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "cluster/catalogue.h"
 
@@ -50,6 +51,10 @@ Cluster generate_cluster(const ClusterRecipe& recipe) {
     if (leaves > 1)
       node.fabric.push_back(fmt::format("spine-{}", leaf / sizes.leaves_per_spine + 1));
     if (leaves > sizes.leaves_per_spine) node.fabric.emplace_back("core");
+    if (sizes.power > 0) {
+      if (count_of(cluster.power) < rack) cluster.power.push_back({node.rack, 0});
+      *cluster.power.back().limit += std::round(sizes.power * cluster.types[type].rated_watts);
+    }
     cluster.nodes.add(std::move(node));
   }
   return cluster;

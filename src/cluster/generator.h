@@ -18,6 +18,7 @@ struct ClusterRecipe {
   int leaves_per_spine = 0;
   int nodes_per_rack = 0;
   double oversubscription = 0;  // of the leaves' uplinks
+  double power = 0;             // each rack's limit, over its nodes' rated power; 0: none
 };
 
 // Throws InputError for an unknown node type.

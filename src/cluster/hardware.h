@@ -47,6 +47,12 @@ struct NodeType {
   BytesPerSecond nvme_bandwidth = 20e9;
   Extras extras;
   NodeLayout layout;
+  Watts cpu_watts = 0;    // of its CPUs flat out, above the base; 0: by their number
+  Watts limit_watts = 0;  // 0: none
+  // Each module has an equal part of the CPUs and a run of the GPUs, under one limit.
+  int modules = 0;
+  Watts module_limit = 2700;
+  Watts module_base_watts = 50;  // the part of the base that is on each module
   bool operator==(const NodeType&) const = default;
 };
 

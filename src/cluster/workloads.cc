@@ -22,7 +22,10 @@ std::span<const Workload> builtin_workloads() {
 const Workload& find_workload(std::span<const Workload> own, std::string_view name,
                               std::string_view gpu) {
   const std::string& usual = builtin_workloads().front().name;
-  if (name.empty()) return own.empty() ? builtin_workloads().front() : find_workload(own, usual, gpu);
+  if (name.empty()) name = usual;
+  for (const Workload& workload : builtin_workloads()) {
+    if (own.empty() && workload.name == name) return workload;
+  }
   const std::string key = key_form(name);
   for (const std::span<const Workload> list : {own, builtin_workloads()}) {
     const Workload* for_any = nullptr;

@@ -1,13 +1,12 @@
 #include <fmt/core.h>
 
-#include <map>
-
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "cluster/cluster_builder.h"
 #include "files/cable_section.h"
 #include "files/cluster_file.h"
 #include "files/hardware_section.h"
+#include "files/power_section.h"
 #include "files/version.h"
 
 namespace wattle {
@@ -69,40 +68,6 @@ std::vector<Tier> read_tiers(const Fields& file) {
   return tiers;
 }
 
-std::vector<PowerDomain> read_power(const Fields& file) {
-  std::vector<PowerDomain> domains;
-  std::vector<Location> places;
-  std::map<std::string, int> index;
-  for (const Value& entry : file.items("power", Value::kList)) {
-    const Fields fields = file.nested(entry, {"name", "limit", "parent"});
-    PowerDomain domain{.name = fields.required_text("name"), .parent = fields.text("parent")};
-    fields.read("limit", domain.limit, parse_watts);
-    if (!index.emplace(domain.name, count_of(domains)).second) {
-      throw InputError(fields.where(), "power lists " + quote(domain.name) + " twice", "keep one");
-    }
-    domains.push_back(std::move(domain));
-    places.push_back(fields.where("parent"));
-  }
-  constexpr int kMostFeeds = 16;
-  for (int i = 0; i < count_of(domains); ++i) {
-    int feeds = 0;
-    for (int at = i; !domains[at].parent.empty();) {
-      const auto parent = index.find(domains[at].parent);
-      if (parent == index.end()) {
-        throw InputError(places[at],
-                         "parent " + quote(domains[at].parent) + " is not listed under power",
-                         "add it");
-      }
-      if (++feeds > kMostFeeds) {
-        throw InputError(places[i], "the parents of " + quote(domains[i].name) + " form a loop",
-                         "correct one of them");
-      }
-      at = parent->second;
-    }
-  }
-  return domains;
-}
-
 }  // namespace
 
 Cluster read_cluster(const TextFile& file) {
@@ -110,7 +75,7 @@ Cluster read_cluster(const TextFile& file) {
   check_version(document, file.name, kClusterVersion);
   const Fields fields(document, file.name,
                       {"version", "gpu_types", "node_types", "nodes", "tiers", "power",
-                       "storage_bandwidth", "time_slice_overhead", "cables"});
+                       "storage_bandwidth", "time_slice_overhead", "cables", "workloads"});
   ClusterBuilder builder;
   read_nodes(fields, builder);
   Cluster cluster = builder.take();
@@ -120,6 +85,7 @@ Cluster read_cluster(const TextFile& file) {
   }
   cluster.tiers = read_tiers(fields);
   cluster.power = read_power(fields);
+  cluster.workloads = read_workloads(fields);
   cluster.cables = read_cables(fields);
   fields.read("storage_bandwidth", cluster.storage_bandwidth, parse_positive_bandwidth);
   fields.read("time_slice_overhead", cluster.time_slice_overhead, [](std::string_view text) {

@@ -2,6 +2,7 @@
 #include "files/cable_section.h"
 #include "files/cluster_file.h"
 #include "files/hardware_section.h"
+#include "files/power_section.h"
 #include "files/version.h"
 
 namespace wattle {
@@ -48,17 +49,6 @@ Value write_tiers(const Cluster& cluster) {
   return tiers;
 }
 
-Value write_power(const Cluster& cluster) {
-  Value domains = Value::list();
-  for (const PowerDomain& domain : cluster.power) {
-    Value entry = Value::map({{"name", domain.name}});
-    if (domain.limit) entry.add("limit", format_watts(*domain.limit));
-    if (!domain.parent.empty()) entry.add("parent", domain.parent);
-    domains.add(std::move(entry));
-  }
-  return domains;
-}
-
 Value write_cluster(const Cluster& cluster, bool merge) {
   Value file = Value::map({{"version", kClusterVersion}});
   write_hardware(cluster, file);
@@ -70,7 +60,8 @@ Value write_cluster(const Cluster& cluster, bool merge) {
     file.add("time_slice_overhead", cluster.time_slice_overhead);
   }
   file.add("nodes", write_nodes(cluster, merge));
-  if (!cluster.power.empty()) file.add("power", write_power(cluster));
+  if (!cluster.power.empty()) file.add("power", write_power(cluster.power));
+  if (!cluster.workloads.empty()) file.add("workloads", write_workloads(cluster.workloads));
   if (!cluster.cables.empty()) file.add("cables", write_cables(cluster.cables));
   return file;
 }

@@ -27,6 +27,11 @@ GpuModel read_gpu(const Fields& file, const Value& entry) {
   fields.read("max_watts", gpu.max_watts, parse_watts);
   fields.read("min_watts", gpu.min_watts, parse_watts);
   fields.read("idle_watts", gpu.idle_watts, parse_watts);
+  // A smaller GPU than the usual figures are for need state only its most.
+  if (fields["min_watts"].is_null()) gpu.min_watts = std::min(gpu.min_watts, gpu.max_watts);
+  if (fields["idle_watts"].is_null()) gpu.idle_watts = std::min(gpu.idle_watts, gpu.min_watts);
+  if (std::max(gpu.idle_watts, gpu.min_watts) > gpu.max_watts)
+    throw InputError(fields.where(), "idle_watts or min_watts is above max_watts", "correct it");
   fields.read("nvlink_bandwidth", gpu.nvlink_bandwidth, parse_bandwidth);
   fields.read("pcie_bandwidth", gpu.pcie_bandwidth, parse_positive_bandwidth);
   fields.read("link_latency", gpu.link_latency, parse_latency);
@@ -72,11 +77,24 @@ NodeType starting_point(const std::string& name, const GpuModel& gpu, int gpus) 
   return type;
 }
 
+void read_power_figures(const Fields& fields, NodeType& type) {
+  fields.read("cpu_watts", type.cpu_watts, parse_watts);
+  fields.read("limit_watts", type.limit_watts, parse_watts);
+  fields.read("module_limit", type.module_limit, parse_watts);
+  fields.read("module_base_watts", type.module_base_watts, parse_watts);
+  fields.read("modules", type.modules, [&](std::string_view text) {
+    const int modules = parse_integer(text, 0, limits::kGpusPerNode);
+    if (modules == 0 || type.gpus % modules == 0) return modules;
+    throw InputError(fmt::format("{} do not split evenly over {}", counted(type.gpus, "GPU"), modules),
+                     "give the number of CPUs that share a limit with GPUs, or 0");
+  });
+}
+
 NodeType read_type(const Fields& file, const Value& entry,
                    const std::map<std::string, GpuModel>& models) {
   const Fields fields =
       file.nested(entry, {"gpu", "gpus", "cpus", "memory", "rated_watts", "base_watts", "nics",
-                          "nic_bandwidth", "nvme", "nvme_bandwidth", "layout"});
+                          "nic_bandwidth", "nvme", "nvme_bandwidth", "layout", "cpu_watts", "limit_watts", "modules", "module_limit", "module_base_watts"});
   const NodeType builtin = find_builtin_node_type(entry.key()).value_or(NodeType{});
   const std::string model = fields["gpu"].is_null() ? builtin.gpu.name : fields.text("gpu");
   int gpus = builtin.gpus;
@@ -101,6 +119,7 @@ NodeType read_type(const Fields& file, const Value& entry,
   fields.read("nvme", type.nvme, parse_bytes);
   fields.read("nvme_bandwidth", type.nvme_bandwidth, parse_positive_bandwidth);
   type.layout = read_layout(fields, gpus);
+  read_power_figures(fields, type);
   return type;
 }
 
@@ -157,6 +176,11 @@ Value write_type(const NodeType& type) {
   changed.add("memory", &NodeType::memory, format_bytes);
   changed.add("rated_watts", &NodeType::rated_watts, kAsItIs);
   changed.add("base_watts", &NodeType::base_watts, kAsItIs);
+  changed.add("cpu_watts", &NodeType::cpu_watts, kAsItIs);
+  changed.add("limit_watts", &NodeType::limit_watts, kAsItIs);
+  changed.add("modules", &NodeType::modules, kAsItIs);
+  changed.add("module_limit", &NodeType::module_limit, kAsItIs);
+  changed.add("module_base_watts", &NodeType::module_base_watts, kAsItIs);
   changed.add("nics", &NodeType::nics, kAsItIs);
   changed.add("nic_bandwidth", &NodeType::nic_bandwidth, format_bandwidth);
   changed.add("nvme", &NodeType::nvme, format_bytes);

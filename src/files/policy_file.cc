@@ -7,6 +7,7 @@
 
 #include "base/hostlist.h"
 #include "base/text.h"
+#include "files/power_section.h"
 #include "files/version.h"
 #include "io/fields.h"
 
@@ -206,7 +207,7 @@ Policy read_policy(const TextFile& file, Warnings& warnings) {
   const Fields fields(document, file.name,
                       {"version", "preset", "queues", "teams", "user_rate_limit", "placement",
                        "order", "ageing", "fair_share", "usage_half_life", "reservations",
-                       "placement_wait", "preemption", "resizing", "namespaces"});
+                       "placement_wait", "preemption", "resizing", "namespaces", "power"});
   Policy policy;
   fields.read("preset", policy, parse_preset);
   policy.name = std::filesystem::path(file.name).stem();
@@ -232,6 +233,7 @@ Policy read_policy(const TextFile& file, Warnings& warnings) {
               [](std::string_view text) { return parse_integer(text, 0, kMostReservations); });
   fields.read("placement_wait", policy.placement_wait, parse_duration);
   read_preemption(fields, policy.preemption);
+  read_power_policy(fields, policy.power);
   fields.read("resizing", policy.resizing, parse_flag);
   return policy;
 }

@@ -4,7 +4,7 @@
 
 #include "model/network.h"
 #include "model/storage.h"
-#include "placement/room.h"
+#include "placement/power_ledger.h"
 
 namespace wattle {
 
@@ -30,6 +30,9 @@ struct Placement {
   double speed = 1;  // predicted, beside the jobs that run now
   StepProfile profile;
   Reading reading;
+  PowerCharge power;
+  double power_speed = 1;  // what power alone would allow
+  double harm = 0;         // the effective GPUs that its draw costs other jobs
 };
 
 }  // namespace wattle

@@ -1,9 +1,13 @@
 #include "placement/placer.h"
 
+#include <fmt/core.h>
+
 #include <cmath>
 #include <limits>
 
 #include "base/hash.h"
+#include "base/text.h"
+#include "placement/cool_nodes.h"
 #include "placement/gang_search.h"
 #include "placement/refusal.h"
 
@@ -24,23 +28,31 @@ Variant confined(Variant variant, const SharedNodeSet& nodes) {
   return variant;
 }
 
+// Its speed, less what it costs others for each of its own GPUs.
+double worth(const Placement& placement) {
+  if (placement.harm == 0) return placement.speed;
+  return placement.speed -
+         placement.harm / std::max(from_milli(placement.allocation.total_gpus()), 1.0);
+}
+
 }  // namespace
 
 std::size_t Placer::DemandKey::hash() const {
   std::size_t seed = hash_of(0, demand->training.tensor, demand->training.pipeline,
                              std::hash<std::string>{}(demand->dataset.name),
-                             std::hash<double>{}(demand->gpu_watts + demand->dataset.read_rate),
+                             std::hash<double>{}(demand->gpu_watts + 1e4 * demand->cpu_watts + demand->dataset.read_rate),
                              demand->anchors.empty() ? -1 : demand->anchors.front().value);
   for (const Role& role : demand->roles) seed = hash_of(seed, role.members, role.resources.hash());
   return seed;
 }
 
-Placer::Placer(std::shared_ptr<const Cluster> cluster)
+Placer::Placer(std::shared_ptr<const Cluster> cluster, PowerCount count, double margin)
     : site_(std::move(cluster)),
       maker_(site_.cluster, site_.topology),
       now_(site_),
       idle_(site_),
-      storage_(site_.cluster) {}
+      storage_(site_.cluster),
+      power_(site_.cluster, count, margin) {}
 
 std::optional<Allocation> Placer::allocate(Searchable& in, const Request& request,
                                            const Variant& variant, const PlacementQuery& query) {
@@ -127,10 +139,17 @@ Placement Placer::assess(const Request& request, const StepPlan& plan, Allocatio
   const std::vector<Member>& members = placement.allocation.members;
   site_.network.profile(plan, members, placement.profile);
   placement.reading = storage_.reading(request.demand->dataset, members);
+  if (power_.counts()) {
+    placement.power =
+        power_.charge_for(expected_power(cluster(), *request.demand, placement.allocation));
+    const PowerEffect effect = power_.effect(placement.power);
+    placement.power_speed = placement.power.curve->speed(effect.level);
+    placement.harm = effect.harm;
+  }
+  const double linked = std::min(
+      uplinks().efficiency(placement.profile) / ideal(request, placement.allocation), 1.0);
   // Data loads while the step runs, so the slower of the two sets the pace.
-  placement.speed =
-      std::min({uplinks().efficiency(placement.profile) / ideal(request, placement.allocation),
-                storage_.speed(placement.reading), 1.0});
+  placement.speed = std::min(linked * placement.power_speed, storage_.speed(placement.reading));
   return placement;
 }
 
@@ -158,7 +177,7 @@ double Placer::loss(const Allocation& allocation) const {
 }
 
 bool Placer::is_better(const Placement& a, const Placement& b) const {
-  if (std::abs(a.speed - b.speed) > kSpeedTie) return a.speed > b.speed;
+  if (std::abs(worth(a) - worth(b)) > kSpeedTie) return worth(a) > worth(b);
   const auto a_spans = spans(topology(), a.allocation.nodes());
   const auto b_spans = spans(topology(), b.allocation.nodes());
   if (a_spans != b_spans) return a_spans < b_spans;
@@ -168,32 +187,71 @@ bool Placer::is_better(const Placement& a, const Placement& b) const {
   return loss(a.allocation) < loss(b.allocation) - 1e-9;
 }
 
-std::optional<Placement> Placer::place(const Request& request, const PlacementQuery& query) {
+std::optional<Placement> Placer::search(const Request& request, const PlacementQuery& query,
+                                        bool minds_power) {
   if (ledger().free_gpus() < request.demand->total_gpus()) return std::nullopt;
   const bool compares = query.rule == PlacementRule::kFastest && !query.any;
   std::optional<Placement> best;
+  enum Found : std::uint8_t { kNoRoom, kCostsPower, kFine };
   const auto consider = [&](const Variant& variant) {
     auto allocation = allocate(now_, request, variant, query);
-    if (!allocation) return false;
+    if (!allocation) return kNoRoom;
     Placement placement = assess(request, variant.plan, std::move(*allocation));
+    if (minds_power && !has_watts_for(placement, query.barred)) return kCostsPower;
+    const bool costs = placement.power_speed < 1 - kSpeedTie || placement.harm > kSpeedTie;
     if (!best || is_better(placement, *best)) best = std::move(placement);
-    return true;
+    return costs && compares ? kCostsPower : kFine;
   };
   const Dataset& dataset = request.demand->dataset;
   const SharedNodeSet holders =
       compares && dataset.read_rate > 0 ? storage_.holders(dataset.name) : nullptr;
   for (const Variant& variant : request.variants) {
     if (best &&
-        (!compares || (best->speed > 1 - kSpeedTie && best->allocation.members.size() == 1)))
+        (!compares || (worth(*best) > 1 - kSpeedTie && best->allocation.members.size() == 1)))
       break;
-    if (consider(variant) && holders) consider(confined(variant, holders));
+    const Found found = consider(variant);
+    if (found != kNoRoom && holders) consider(confined(variant, holders));
+    if (found != kCostsPower) continue;
+    for (const SharedNodeSet& nodes :
+         cool_nodes(ledger(), power_, *request.demand, variant, query.barred, !compares))
+      consider(confined(variant, nodes));
   }
   return best;
+}
+
+std::optional<Placement> Placer::place(const Request& request, const PlacementQuery& query) {
+  return search(request, query, power_.counts());
+}
+
+bool Placer::has_watts_for(const Placement& placement, Marks barred) const {
+  return !power_.counts() || power_.short_domain(placement.power, power_.promised(barred)) < 0;
+}
+
+void Placer::recharge(const Demand& demand, std::optional<Watts> gpu_watts, Placement& placement) {
+  if (!power_.counts()) return;
+  JobPower power = expected_power(cluster(), demand, placement.allocation);
+  if (gpu_watts) power.set_gpu_watts(*gpu_watts);
+  power_.remove(placement.power);
+  placement.power = power_.charge_for(power);
+  power_.add(placement.power);
+}
+
+std::string Placer::lack_of_watts(const Placement& placement, Marks barred) {
+  const PowerLedger::Promised promised = power_.promised(barred);
+  const int domain = power_.short_domain(placement.power, promised);
+  const auto& loads = placement.power.domains;
+  return fmt::format(
+      "the nodes that are free lack the power: it would need {:.0f} W of {}, which has {:.0f} W left",
+      std::ranges::find(loads, domain, &std::pair<int, PowerLoad>::first)->second.firm,
+      quote(power_.tree()[domain].spec.name), std::max(power_.firm_room(domain, promised), 0.0));
 }
 
 std::string Placer::why_not(const Request& request, Marks barred) {
   const Demand& demand = *request.demand;
   if (!request.variants.empty()) {
+    const auto unpowered =
+        power_.counts() ? search(request, {.barred = barred, .any = true}, false) : std::nullopt;
+    if (unpowered && !has_watts_for(*unpowered, barred)) return lack_of_watts(*unpowered, barred);
     return explain_refusal(now_.vacancy, demand, request.variants, barred, false);
   }
   std::vector<Variant> variants = maker_.mixed(demand);
@@ -205,12 +263,14 @@ void Placer::commit(const Placement& placement) {
   ledger().charge(placement.allocation);
   uplinks().add(placement.profile);
   storage_.add(placement.reading);
+  power_.add(placement.power);
 }
 
 void Placer::withdraw(const Placement& placement) {
   ledger().release(placement.allocation);
   uplinks().remove(placement.profile);
   storage_.remove(placement.reading);
+  power_.remove(placement.power);
 }
 
 }  // namespace wattle

@@ -14,7 +14,9 @@ using SharedRequest = std::shared_ptr<const Request>;
 // equal answers. One thread at a time.
 class Placer {
  public:
-  explicit Placer(std::shared_ptr<const Cluster> cluster);
+  // `margin` is the share of each feed's limit to leave unused.
+  explicit Placer(std::shared_ptr<const Cluster> cluster, PowerCount count = PowerCount::kNothing,
+                  double margin = 0);
 
   [[nodiscard]] const Cluster& cluster() const { return site_.cluster; }
   [[nodiscard]] const Topology& topology() const { return site_.topology; }
@@ -23,6 +25,7 @@ class Placer {
   [[nodiscard]] UplinkLoad& uplinks() { return now_.vacancy.load; }
   [[nodiscard]] const DemandMix& mix() const { return now_.vacancy.mix; }
   [[nodiscard]] Storage& storage() { return storage_; }
+  [[nodiscard]] PowerLedger& power() { return power_; }
 
   // Works out the ways to run a valid demand here, and how fast the best of them is.
   SharedRequest prepare(const SharedDemand& demand);
@@ -38,6 +41,11 @@ class Placer {
   Placement assess(const Request& request, Allocation allocation);
   // The efficiency that is speed 1 for that allocation.
   [[nodiscard]] double ideal(const Request& request, const Allocation& allocation) const;
+
+  // Whether every feed has the watts that a placement needs, beside those promised.
+  [[nodiscard]] bool has_watts_for(const Placement& placement, Marks barred) const;
+  // Charges a committed placement for the members that it has now and, if given, a measured draw.
+  void recharge(const Demand& demand, std::optional<Watts> gpu_watts, Placement& placement);
 
   // Charges a placement's resources and traffic, or takes them off again.
   void commit(const Placement& placement);
@@ -59,6 +67,10 @@ class Placer {
 
   static std::optional<Allocation> allocate(Searchable& in, const Request& request,
                                             const Variant& variant, const PlacementQuery& query);
+  // Among the nodes that have the watts, or just anywhere.
+  std::optional<Placement> search(const Request& request, const PlacementQuery& query,
+                                  bool minds_power);
+  std::string lack_of_watts(const Placement& placement, Marks barred);
   void keep_those_that_fit(Request& request, std::vector<Variant> variants);
   void raise_ideal(Request& request, const Variant& variant, const Allocation& allocation);
   Placement assess(const Request& request, const StepPlan& plan, Allocation allocation);
@@ -70,6 +82,7 @@ class Placer {
   Searchable now_;
   Searchable idle_;
   Storage storage_;
+  PowerLedger power_;
   LruCache<DemandKey, SharedRequest> requests_{4096};
 };
 

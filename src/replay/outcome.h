@@ -6,6 +6,7 @@
 
 #include "base/statistics.h"
 #include "replay/trace.h"
+#include "scheduler/power_events.h"
 
 namespace wattle {
 
@@ -22,6 +23,7 @@ struct JobOutcome {
   int nodes = 0;
   int leaves = 0;
   int spines = 0;
+  double joules = 0;  // of all its runs, with its GPUs' share of their nodes' base
 
   [[nodiscard]] bool completed() const { return end != kNever; }
 };
@@ -41,6 +43,32 @@ struct Disruptions {
   double restart_gpu_seconds = 0;
 };
 
+// Busy GPUs times the speed that they lose, by cause.
+struct Slowdown {
+  double communication = 0;
+  double time_slicing = 0;
+  double power = 0;
+  double storage = 0;
+
+  void add(const Slowdown& other, double times) {
+    communication += times * other.communication;
+    time_slicing += times * other.time_slicing;
+    power += times * other.power;
+    storage += times * other.storage;
+  }
+};
+
+struct PowerOutcome {
+  Watts mean_draw = 0;  // over the window, and the rest over the whole replay
+  double joules = 0;
+  // A feed is overloaded while only throttling by the hardware keeps it within its limit.
+  double worst_load = 0;  // the most that any would have drawn, over its limit
+  Duration overloaded{};
+  Duration longest_overload{};
+  std::int64_t cap_changes = 0;
+  std::vector<std::pair<Time, Alarm>> alarms;  // the first of each kind and subject
+};
+
 // Means are over the window from the first submission to the last, or to the last end if all jobs
 // arrive at once.
 struct Outcome {
@@ -52,6 +80,9 @@ struct Outcome {
   double effective_gpus = 0;
   double stranded_gpus = 0;
   Disruptions disruptions;
+  Slowdown slowdown;
+  double wasted_gpus = 0;  // on work that was lost, and on restarting
+  PowerOutcome power;
 };
 
 // Times in seconds, over the completed jobs of some kind.
@@ -79,6 +110,12 @@ struct Summary {
   double leaves_spanned = 0;
   double spines_spanned = 0;
   double gang_speed = 0;
+  // With the effective GPUs, these add up to those installed.
+  double idle_gpus = 0;
+  double stranded_gpus = 0;
+  Slowdown slowdown;
+  double wasted_gpus = 0;
+  PowerOutcome power;
 };
 
 Summary summarize(const Trace& trace, const Outcome& outcome);

@@ -62,6 +62,10 @@ PowerRig::PowerRig(PowerGrid& grid, Scheduler& scheduler, std::shared_ptr<const 
     can_bind = can_bind || limits_.at(feed, {}) < tree[feed].peak + others[feed];
   measures_ = can_bind && policy.mode == PowerPolicy::kManaged;
   informs_ = measures_ || (can_bind && policy.mode == PowerPolicy::kNameplate);
+  // Agents that have never heard from a server start at the lowest caps.
+  for (const NodeId node : agents_.ids()) {
+    if (measures_ && policy.sets_caps() && tree.feed_of(node) >= 0) fall_back(node);
+  }
   if (policy.mode == PowerPolicy::kEvenCaps) set_even_caps(grid, limits_, policy.even_cap);
   start_control({});
   apply_limits({});
@@ -224,6 +228,13 @@ void PowerRig::exchange(Time now, bool takes_grants) {
   }
 }
 
+void PowerRig::fall_back(NodeId node) {
+  const NodeType& type = cluster_.type_of(node);
+  const Watts share = std::max(agents_[node].safe_share, type.gpu.min_watts);
+  for (int gpu = 0; gpu < type.gpus; ++gpu)
+    grid_.set_cap(node, gpu, std::min(grid_.cap(node, gpu), share));
+}
+
 void PowerRig::record_alarms(Time now) {
   constexpr std::size_t kMostAlarms = 100;
   for (Alarm& alarm : control_->alarms(now)) {
@@ -236,8 +247,7 @@ bool PowerRig::steer(Time now) {
   for (; !wake_ups_.empty() && *wake_ups_.begin() <= now; wake_ups_.erase(wake_ups_.begin())) {
     must_plan_ = true;
     for (const NodeId node : agents_.ids()) {
-      for (int gpu = 0; agents_[node].lease_end <= now && gpu < cluster_.type_of(node).gpus; ++gpu)
-        grid_.set_cap(node, gpu, std::min(grid_.cap(node, gpu), agents_[node].safe_share));
+      if (agents_[node].lease_end <= now && measures_ && policy_.sets_caps()) fall_back(node);
     }
   }
   for (; !samples_.empty() && samples_.front().due <= now; samples_.pop_front()) {

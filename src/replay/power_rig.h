@@ -45,6 +45,7 @@ class PowerRig {
   void apply_limits(Time now);
   void take_readings(Time at);
   void exchange(Time now, bool takes_grants);
+  void fall_back(NodeId node);
   void record_alarms(Time now);
 
   PowerGrid& grid_;
@@ -66,7 +67,7 @@ class PowerRig {
   struct Agent {
     int losses = 0;
     Time lease_end = kNever;  // only while it is cut off
-    Watts safe_share = kNoLimit;
+    Watts safe_share = 0;
   };
   IdVector<NodeId, Agent> agents_;
   std::set<Time> wake_ups_;

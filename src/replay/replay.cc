@@ -1,8 +1,10 @@
 #include "replay/replay.h"
 
+#include <cmath>
 #include <map>
 
 #include "base/error.h"
+#include "replay/power_rig.h"
 #include "replay/world.h"
 #include "scheduler/scheduler.h"
 
@@ -26,6 +28,12 @@ std::shared_ptr<const Cluster> misjudged(const std::shared_ptr<const Cluster>& t
                               std::max(tier.oversubscription / factor, 1.0)});
   }
   believed.storage_bandwidth *= factor;
+  for (const Workload& usual : builtin_workloads()) {
+    if (&find_workload(truth->workloads, usual.name, "") == &usual) believed.workloads.push_back(usual);
+  }
+  for (Workload& workload : believed.workloads) {
+    for (double& speed : workload.curve.speeds) speed = std::pow(speed, 1 / factor);
+  }
   return std::make_shared<const Cluster>(std::move(believed));
 }
 
@@ -36,32 +44,40 @@ class Replay {
       : trace_(trace),
         policy_(policy),
         options_(options),
-        world_(cluster, options.slowdown),
-        scheduler_(misjudged(cluster, options.model_error), policy),
+        believed_(misjudged(cluster, options.model_error)),
+        world_(cluster, options.slowdown, options.power.throttling),
+        scheduler_(believed_, policy),
         window_end_(trace.empty() || trace.back().submit == Time{} ? kNever : trace.back().submit),
         outcome_{.jobs = std::vector<JobOutcome>(trace.size()), .installed_gpus = cluster->gpus()},
+        rig_(world_.grid(), scheduler_, believed_, policy.power, options.power, outcome_.power),
         outages_on_(cluster->nodes.size()) {
     plan_outages(*cluster);
   }
 
   Outcome run() {
     while (finished_ < count_of(trace_)) {
-      const Time next = next_event();
+      const Time next_for_jobs = next_event();
+      const Time next = std::min(next_for_jobs, is_stalled(next_for_jobs) ? kNever : rig_.next_event());
       if (next > options_.inspect_at && !std::exchange(inspected_, true)) inspect();
       if (next == kNever) {
         reject_the_stranded();
         break;
       }
       advance_to(next);
+      rig_.advance_to(now_);
       happen();
-      decide();
+      // A reading alone is no occasion for a decision, or a policy that takes them would get more.
+      must_decide_ = rig_.steer(now_) || must_decide_ || next == next_for_jobs;
+      if (must_decide_ && rig_.server_is_up()) decide();
+      must_decide_ = rig_.steer(now_) || must_decide_;
       world_.settle(now_);
     }
     const double window = to_seconds(std::min(window_end_, now_));
     for (double* mean :
-         {&outcome_.allocated_gpus, &outcome_.effective_gpus, &outcome_.stranded_gpus}) {
+         {&outcome_.allocated_gpus, &outcome_.effective_gpus, &outcome_.stranded_gpus, &outcome_.wasted_gpus, &outcome_.power.mean_draw}) {
       *mean = window > 0 ? *mean / window : 0;
     }
+    outcome_.slowdown.add(slowdown_, window > 0 ? 1 / window : 0);
     return std::move(outcome_);
   }
 
@@ -104,9 +120,27 @@ class Replay {
 
   [[nodiscard]] Time next_event() const {
     return std::min({next_arrival(), world_.next_end().first,
-                     must_decide_ ? now_ : scheduler_.next_wake_up(),
+                     !rig_.server_is_up() ? kNever : must_decide_ ? now_ : std::max(wake_up_, now_),
                      leaving_.empty() ? kNever : leaving_.begin()->first,
                      node_changes_.empty() ? kNever : node_changes_.begin()->first});
+  }
+
+  // Only limits still change, and a whole day of them has let no job start.
+  [[nodiscard]] bool is_stalled(Time next_for_jobs) const {
+    return next_for_jobs == kNever && !rig_.has_incidents_ahead() &&
+           now_ > last_busy_ + std::chrono::days(2);
+  }
+
+  void account_for_power(Duration passed, double seconds_in_window) {
+    PowerOutcome& power = outcome_.power;
+    const PowerGrid& grid = world_.grid();
+    if (passed == Duration::zero()) return;
+    power.mean_draw += grid.total_draw() * seconds_in_window;
+    power.joules += grid.total_draw() * to_seconds(passed);
+    power.worst_load = std::max(power.worst_load, grid.worst_load());
+    overload_ = grid.worst_load() > 1 + 1e-9 ? overload_ + passed : Duration::zero();
+    power.overloaded += std::min(overload_, passed);
+    power.longest_overload = std::max(power.longest_overload, overload_);
   }
 
   void advance_to(Time time) {
@@ -114,6 +148,10 @@ class Replay {
     outcome_.allocated_gpus += world_.allocated_gpus() * seconds;
     outcome_.effective_gpus += world_.effective_gpus() * seconds;
     outcome_.stranded_gpus += world_.stranded_gpus() * seconds;
+    slowdown_.add(world_.slowdown(), seconds);
+    account_for_power(time - now_, seconds);
+    if (world_.next_end().first < kNever || next_arrival() < kNever || rig_.has_incidents_ahead())
+      last_busy_ = time;
     now_ = time;
   }
 
@@ -143,6 +181,7 @@ class Replay {
     }
     for (Decision& decision : decisions)
       std::visit([this](auto& decided) { carry_out(decided); }, decision);
+    wake_up_ = scheduler_.next_wake_up();
   }
 
   void change_node(NodeChange change) {
@@ -181,7 +220,9 @@ class Replay {
     outcome.spines = world_.topology().domains_spanned(tier_level(1), nodes);
     job.running = true;
     job.size = size_of(*demand);
-    world_.start(id, demand, std::move(allocation),
+    rig_.started(id, *demand, allocation, trace_[job.index].job.priority, now_);
+    JobPower power = rig_.true_power(job.index, *demand, allocation);
+    world_.start(id, demand, std::move(allocation), std::move(power),
                  job.pause + from_seconds(job.gpu_seconds_left / job.size), now_);
   }
 
@@ -216,6 +257,7 @@ class Replay {
     Active& job = active_[id];
     const Job& spec = trace_[job.index].job;
     const World::Stopped run = world_.stop(id, now_);
+    rig_.stopped(id, now_);
     const Duration ran = now_ - run.started;
     double saved_share = 1;
     if (ending == RunRecord::kPreempted || ending == RunRecord::kFailed) {
@@ -228,10 +270,12 @@ class Replay {
     const double wasted = (to_seconds(run.work) - progress) * gpus;
     outcome_.disruptions.restart_gpu_seconds += restarting * gpus;
     outcome_.disruptions.lost_gpu_seconds += wasted - restarting * gpus;
-    if (run.started < window_end_)
-      outcome_.effective_gpus -=
-          wasted *
-          (now_ <= window_end_ ? 1 : ratio((window_end_ - run.started).count(), ran.count()));
+    if (run.started < window_end_) {
+      const double in_window =
+          wasted * (now_ <= window_end_ ? 1 : ratio((window_end_ - run.started).count(), ran.count()));
+      outcome_.effective_gpus -= in_window;
+      outcome_.wasted_gpus += in_window;
+    }
     outcome_.disruptions.preemptions += ending == RunRecord::kPreempted ? 1 : 0;
     outcome_.disruptions.resizes += ending == RunRecord::kResized ? 1 : 0;
 
@@ -242,6 +286,7 @@ class Replay {
     JobOutcome& outcome = outcome_.jobs[job.index];
     outcome.running += ran;
     outcome.worked += run.work;
+    outcome.joules += run.joules;
     if (options_.on_run) options_.on_run({spec, run.allocation, run.started, now_, ending});
   }
 
@@ -276,20 +321,30 @@ class Replay {
   }
 
   void reject_the_stranded() {
-    ensure(std::ranges::any_of(outages_on_, [](int outages) { return outages > 0; }),
+    const bool lacks_nodes = std::ranges::any_of(outages_on_, [](int outages) { return outages > 0; });
+    ensure(lacks_nodes || world_.grid().tree().size() > 0 || !rig_.server_is_up(),
            "a waiting job starts once the cluster is idle");
-    for (const auto& [index, id] : waiting())
-      carry_out(Refuse{id, "the nodes that it needs never return to service"});
+    for (const auto& [index, id] : waiting()) {
+      carry_out(Refuse{id, lacks_nodes ? "the nodes that it needs never return to service"
+                           : rig_.server_is_up() ? "the power that it needs is never free"
+                                                 : "the server never returns"});
+    }
   }
 
   const Trace& trace_;
   const Policy& policy_;
   const ReplayOptions& options_;
+  std::shared_ptr<const Cluster> believed_;
   World world_;
   Scheduler scheduler_;
   Time window_end_;
   Outcome outcome_;
+  PowerRig rig_;
+  Slowdown slowdown_;  // in GPU-seconds
+  Duration overload_{};
   Time now_{};
+  Time wake_up_ = kNever;
+  Time last_busy_{};
   int arrived_ = 0;
   int finished_ = 0;
   bool must_decide_ = false;

@@ -6,6 +6,7 @@
 
 #include "replay/outages.h"
 #include "replay/outcome.h"
+#include "replay/power_options.h"
 #include "scheduler/policy.h"
 #include "scheduler/reasons.h"
 
@@ -30,7 +31,7 @@ struct Waiter {
 
 struct ReplayOptions {
   bool slowdown = true;
-  // The scheduler believes the network this much better than it is (negative: worse).
+  // The scheduler believes the network and the power curves this much better than it is (negative: worse).
   double model_error = 0;
   std::vector<Outage> outages;
   std::function<void(const RunRecord&)> on_run;
@@ -38,6 +39,7 @@ struct ReplayOptions {
   // Is shown each waiting job, in order of arrival, after all that happens up to `inspect_at`.
   Time inspect_at = kNever;
   std::function<void(const Waiter&)> inspect;
+  PowerOptions power;
 };
 
 // Runs a trace through the scheduler on a simulated cluster, jumping from event to event.

@@ -1,6 +1,7 @@
 #include "replay/world.h"
 
 #include <cmath>
+#include <utility>
 
 namespace wattle {
 namespace {
@@ -12,10 +13,10 @@ bool is_time_sliced(const Resources& need) { return need.is_share() && !need.mig
 
 }  // namespace
 
-World::World(std::shared_ptr<const Cluster> cluster, bool slowdown)
-    : model_(std::move(cluster)), slowdown_(slowdown) {}
+World::World(std::shared_ptr<const Cluster> cluster, bool slowdown, Throttling throttling)
+    : model_(std::move(cluster)), grid_(model_.cluster(), throttling), slowdown_(slowdown) {}
 
-void World::start(JobId id, const SharedDemand& demand, Allocation allocation, Duration work,
+void World::start(JobId id, const SharedDemand& demand, Allocation allocation, JobPower power, Duration work,
                   Time now) {
   Run& run = runs_[id.value] = {.demand = demand,
                                 .gpus = allocation.total_gpus(),
@@ -31,6 +32,7 @@ void World::start(JobId id, const SharedDemand& demand, Allocation allocation, D
     run.placement.allocation = std::move(allocation);
   }
   model_.commit(run.placement);
+  grid_.start(id, std::move(power), now);
   allocated_ += run.gpus;
   unsettled_.push_back(id);
 }
@@ -43,9 +45,13 @@ World::Stopped World::stop(JobId id, Time now) {
   model_.withdraw(run.placement);
   model_.storage().cache(run.demand->dataset, run.placement.allocation.members);
   allocated_ -= run.gpus;
-  if (runs_.empty()) effective_ = 0;  // sheds rounding error
+  lost_.add(run.lost, -from_milli(run.gpus));
+  if (runs_.empty()) {  // sheds rounding error
+    effective_ = 0;
+    lost_ = {};
+  }
   return {std::move(run.placement.allocation), run.started,
-          finished ? run.work : std::min(from_seconds(run.done_seconds), run.work)};
+          finished ? run.work : std::min(from_seconds(run.done_seconds), run.work), grid_.stop(id, now)};
 }
 
 void World::share(JobId id, const Run& run, bool joining) {
@@ -69,22 +75,29 @@ void World::share(JobId id, const Run& run, bool joining) {
   }
 }
 
-double World::speed_of(const Run& run) {
+double World::speed_of(JobId id, const Run& run, Slowdown& lost) {
   if (!slowdown_) return 1;
   const Placement& placement = run.placement;
   UplinkLoad& load = model_.uplinks();
   load.remove(placement.profile);
   double speed = std::min(load.efficiency(placement.profile) / run.ideal, 1.0);
   load.add(placement.profile);
+  lost.communication = 1 - speed;
 
   const bool takes_turns =
       std::ranges::any_of(placement.allocation.members, [&](const Member& member) {
         return is_time_sliced(placement.allocation.need_of(member)) &&
                gpu_users_[{member.node, member.gpus}].size() > 1;
       });
-  if (takes_turns) speed *= 1 - model_.cluster().time_slice_overhead;
-  if (placement.reading.shared_rate > 0) speed = std::min(speed, storage_speed_);
-  return std::min(speed, placement.reading.cache_speed);
+  const auto slow_to = [&](double slower, double& cause) {
+    cause += std::max(speed - slower, 0.0);
+    speed = std::min(speed, slower);
+  };
+  if (takes_turns) slow_to(speed * (1 - model_.cluster().time_slice_overhead), lost.time_slicing);
+  slow_to(speed * grid_.speed(id), lost.power);
+  if (placement.reading.shared_rate > 0) slow_to(storage_speed_, lost.storage);
+  slow_to(placement.reading.cache_speed, lost.storage);
+  return speed;
 }
 
 void World::set_speed(JobId id, Run& run, double speed, Time now) {
@@ -99,6 +112,7 @@ void World::set_speed(JobId id, Run& run, double speed, Time now) {
 }
 
 void World::settle(Time now) {
+  grid_.settle(now, unsettled_);
   const double storage_speed = model_.storage().shared_speed();
   if (std::abs(storage_speed / storage_speed_ - 1) > kStorageStep ||
       (storage_speed == 1 && storage_speed_ < 1)) {
@@ -111,7 +125,10 @@ void World::settle(Time now) {
     const auto found = runs_.find(id.value);
     if (found == runs_.end()) continue;
     Run& run = found->second;
-    if (const double speed = speed_of(run); speed != run.speed) set_speed(id, run, speed, now);
+    lost_.add(std::exchange(run.lost, {}), -from_milli(run.gpus));
+    const double speed = speed_of(id, run, run.lost);
+    lost_.add(run.lost, from_milli(run.gpus));
+    if (speed != run.speed) set_speed(id, run, speed, now);
   }
   unsettled_.clear();
 }

@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "placement/placer.h"
+#include "replay/outcome.h"
+#include "replay/power_grid.h"
 
 namespace wattle {
 
@@ -14,15 +16,16 @@ namespace wattle {
 class World {
  public:
   // Without `slowdown`, every job runs at speed 1.
-  World(std::shared_ptr<const Cluster> cluster, bool slowdown);
+  World(std::shared_ptr<const Cluster> cluster, bool slowdown, Throttling throttling);
 
   struct Stopped {
     Allocation allocation;
     Time started{};
     Duration work{};  // done in this run, as time at speed 1
+    double joules = 0;
   };
 
-  void start(JobId id, const SharedDemand& demand, Allocation allocation, Duration work, Time now);
+  void start(JobId id, const SharedDemand& demand, Allocation allocation, JobPower power, Duration work, Time now);
   Stopped stop(JobId id, Time now);
   // Brings speeds and ends up to date after the starts and stops of one instant.
   void settle(Time now);
@@ -34,6 +37,8 @@ class World {
   [[nodiscard]] double allocated_gpus() const { return from_milli(allocated_); }
   [[nodiscard]] double effective_gpus() const { return effective_; }
   [[nodiscard]] double stranded_gpus() const { return from_milli(model_.ledger().stranded_gpus()); }
+  [[nodiscard]] const Slowdown& slowdown() const { return lost_; }
+  [[nodiscard]] PowerGrid& grid() { return grid_; }
 
  private:
   struct Run {
@@ -47,15 +52,17 @@ class World {
     Time since{};
     double speed = 0;
     Time end = kNever;
+    Slowdown lost;  // for each GPU
   };
   using GpuKey = std::pair<NodeId, GpuMask>;
 
   // Enters a job among the users of all that it shares, or takes it out, and unsettles them.
   void share(JobId id, const Run& run, bool joining);
-  double speed_of(const Run& run);
+  double speed_of(JobId id, const Run& run, Slowdown& lost);
   void set_speed(JobId id, Run& run, double speed, Time now);
 
   Placer model_;
+  PowerGrid grid_;
   bool slowdown_;
   std::unordered_map<int, Run> runs_;
   std::set<std::pair<Time, JobId>> ends_;
@@ -66,6 +73,7 @@ class World {
   std::vector<JobId> unsettled_;
   MilliGpus allocated_ = 0;
   double effective_ = 0;
+  Slowdown lost_;
 };
 
 }  // namespace wattle

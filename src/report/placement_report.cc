@@ -66,6 +66,8 @@ std::string route_of(const StepProfile::Part& part) {
 std::string verdict(const Placer& placer, const Placement& best,
                     const std::optional<Placement>& other) {
   if (!other) return "it is the only placement that was found";
+  if (best.speed <= other->speed + kSpeedTie && best.harm < other->harm - kSpeedTie)
+    return "it takes less power from running jobs than the runner-up";
   if (best.speed > other->speed + kSpeedTie) {
     return fmt::format("it is {:.2f}% faster than the runner-up",
                        100 * (best.speed / other->speed - 1));
@@ -105,6 +107,11 @@ std::string comparison_table(Placer& placer, const Advice& advice, const Placeme
                              1e3 * placer.uplinks().exposed_seconds(p.profile, part),
                              route_of(p.profile.parts[part]));
         });
+  }
+  const auto costs_power = [](const Placement& p) { return p.power_speed < 1 || p.harm > 0; };
+  if (costs_power(best) || (advice.runner_up && costs_power(*advice.runner_up))) {
+    add("speed that power allows", [](const Placement& p) { return fmt::format("{:.3f}", p.power_speed); });
+    add("effective GPUs that others lose", [](const Placement& p) { return fmt::format("{:.2f}", p.harm); });
   }
   if (best.reading.shared_rate > 0 ||
       (advice.runner_up && advice.runner_up->reading.shared_rate > 0)) {
@@ -146,6 +153,8 @@ Value placement_json(Placer& placer, const Placement& placement) {
   }
   return Value::map({{"nodes", node_names(placer, placement)},
                      {"speed", placement.speed},
+                     {"power_speed", placement.power_speed},
+ {"others_lose_gpus", placement.harm},
                      {"nodelist", slurm_nodelist(placer, placement)},
                      {"domains", domains},
                      {"step_s", step}});

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <set>
 
 #include "base/text.h"
 #include "report/text_table.h"
@@ -20,15 +21,13 @@ struct Measure {
 };
 
 // What both `simulate` and `compare` say about the cluster as a whole.
-std::vector<Measure> cluster_measures() {
+std::vector<Measure> cluster_measures(const ReplayResult& of) {
   const auto of_gangs = [](double Summary::* mean) {
     return [mean](const Summary& s) { return s.gangs == 0 ? "-" : fmt::format("{:.2f}", s.*mean); };
   };
-  return {
+  std::vector<Measure> measures{
       {"Utilisation", "share of GPU time given to jobs",
        [](const Summary& s) { return percent(s.utilization); }},
-      {"Effective GPUs", "busy GPUs times the speed they ran at",
-       [](const Summary& s) { return fmt::format("{:.1f}", s.effective_gpus); }},
       {"Fragmentation", "share of GPUs idle on partly used nodes",
        [](const Summary& s) { return percent(s.fragmentation); }},
       {"Leaves per gang", "tier-0 domains that a multi-node job spans",
@@ -43,7 +42,25 @@ std::vector<Measure> cluster_measures() {
          return fmt::format(
              "{:.1f}", (s.disruptions.lost_gpu_seconds + s.disruptions.restart_gpu_seconds) / 3600);
        }},
+      {"Mean draw", "of all nodes, busy or not",
+       [](const Summary& s) { return fmt::format("{:.1f} kW", s.power.mean_draw / 1e3); }},
+      {"Overloaded", "time that hardware had to throttle a feed",
+       [](const Summary& s) { return format_duration(s.power.overloaded); }},
+      {"Work per kWh", "effective GPU-hours",
+       [](const Summary& s) { return fmt::format("{:.3f}", work_per_kwh(s)); }},
+      {"Cost of work",
+       fmt::format("an effective GPU-hour, at {} a GPU-hour and {} a kWh", of.costs.gpu_hour,
+                   of.costs.kilowatt_hour),
+       [&of](const Summary& s) {
+         return fmt::format("{:.3f}", cost_of_work(s, of.installed_gpus, of.costs));
+       }},
   };
+  auto at = measures.begin() + 1;
+  for (const GpuAccount& account : gpu_accounts()) {
+    const auto text = [&](const Summary& s) { return fmt::format("{:.1f}", std::max(account.gpus(s), 0.0)); };
+    at = measures.insert(at, {account.name, account.meaning, text}) + 1;
+  }
+  return measures;
 }
 
 Value distribution_json(const Distribution& times) {
@@ -89,12 +106,12 @@ std::string replay_text(const ReplayResult& result) {
   for (const JobStatistics& length : summary.by_length) add("runs " + length.name, length);
 
   TextTable measures({}, "<><");
-  for (const Measure& measure : cluster_measures())
+  for (const Measure& measure : cluster_measures(result))
     measures.add({measure.name, measure.text(summary), measure.meaning});
-  return fmt::format("Simulated {} on {} under {}: {} completed, {} rejected.\n\n{}\n{}",
+  return fmt::format("Simulated {} on {} under {}: {} completed, {} rejected.\n\n{}\n{}{}",
                      counted(summary.jobs, "job"), counted(result.installed_gpus, "GPU"),
                      result.policy, with_commas(summary.all.completed),
-                     with_commas(summary.rejected), times.text(), measures.text());
+                     with_commas(summary.rejected), times.text(), measures.text(), team_energy_text(result.teams));
 }
 
 Value replay_json(const ReplayResult& result) {
@@ -105,7 +122,7 @@ Value replay_json(const ReplayResult& result) {
                                {"first_job", rejection.first_job},
                                {"reason", rejection.reason}}));
   }
-  return Value::map({{"policy", result.policy},
+  Value json = Value::map({{"policy", result.policy},
                      {"gpus", result.installed_gpus},
                      {"jobs", summary.jobs},
                      {"completed", summary.all.completed},
@@ -129,6 +146,8 @@ Value replay_json(const ReplayResult& result) {
                      {"by_size", groups_json(summary.by_size)},
                      {"by_length", groups_json(summary.by_length)},
                      {"rejections", rejections}});
+  add_accounts(summary, result.installed_gpus, result.costs, result.teams, json);
+  return json;
 }
 
 Warnings rejection_warnings(const ReplayResult& result) {
@@ -138,8 +157,14 @@ Warnings rejection_warnings(const ReplayResult& result) {
     warnings.push_back(counted(expired, "job") +
                        " reached a queue's run-time limit, and did not complete");
   }
+  std::set<std::string> kinds;
+  for (const auto& [at, alarm] : result.summary.power.alarms) {
+    if (!kinds.insert(alarm.kind).second) continue;
+    warnings.push_back(
+        fmt::format("alarm at {} for {}: {}", format_duration(at), quote(alarm.subject), alarm.text));
+  }
   for (const Rejection& rejection : result.rejections) {
-    if (count_of(warnings) == kMostReasons) {
+    if (&rejection - result.rejections.data() == kMostReasons) {
       warnings.push_back(fmt::format("{} more reasons for rejections are listed with --json",
                                      count_of(result.rejections) - kMostReasons));
       break;
@@ -191,7 +216,7 @@ std::string comparison_text(std::span<const ReplayResult> results) {
             &JobStatistics::completion);
   }
   table.add({});
-  std::ranges::for_each(cluster_measures(), add);
+  std::ranges::for_each(cluster_measures(results.front()), add);
   add({"Rejected", "jobs that did not run",
        [](const Summary& s) { return with_commas(s.rejected); }});
 

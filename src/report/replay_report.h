@@ -4,7 +4,7 @@
 #include <string>
 
 #include "io/value.h"
-#include "replay/outcome.h"
+#include "report/accounts_report.h"
 
 namespace wattle {
 
@@ -13,6 +13,8 @@ struct ReplayResult {
   int installed_gpus = 0;
   Summary summary;
   std::vector<Rejection> rejections;
+  RunningCosts costs;
+  std::vector<TeamEnergy> teams;
 };
 
 std::string replay_text(const ReplayResult& result);

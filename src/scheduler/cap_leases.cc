@@ -83,7 +83,7 @@ std::vector<Watts> CapLeases::grant(NodeId node) {
 void CapLeases::add_alarms(Time now, std::vector<Alarm>& alarms) const {
   for (const NodeId node : agents_.ids()) {
     const std::string& name = tree_.cluster().nodes[node].name;
-    if (is_silent(node, now)) {
+    if (is_silent(node, now) && !is_gathering(now)) {
       alarms.push_back({"silent_agent", name,
                         "no agent reports, so its GPUs count at the highest caps that they may "
                         "hold, and it takes no new jobs"});

@@ -50,7 +50,7 @@ class CapLeases {
   }
   // Whether a node under a feed has no agent to answer for it.
   [[nodiscard]] bool is_silent(NodeId node, Time now) const {
-    return needs_agent(node) && !is_heard(node, now) && !is_gathering(now);
+    return needs_agent(node) && !is_heard(node, now);
   }
   void add_alarms(Time now, std::vector<Alarm>& alarms) const;
 

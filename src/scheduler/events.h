@@ -7,6 +7,7 @@
 
 #include "cluster/cluster.h"
 #include "scheduler/policy.h"
+#include "scheduler/power_events.h"
 #include "workload/allocation.h"
 #include "workload/job.h"
 
@@ -100,7 +101,7 @@ struct UsageRestored {
 
 using Event = std::variant<JobSubmitted, JobFound, JobProtected, JobEnded, JobInterrupted,
                            Checkpointed, MemberEnded, ForeignUse, NodeAvailability, ClusterChanged,
-                           MaintenancePlanned, PolicyChanged, UsageRestored>;
+                           MaintenancePlanned, PolicyChanged, UsageRestored, PowerObserved>;
 
 // A proposal. It is charged from now until the driver reports that it ended or failed.
 struct Start {

@@ -9,7 +9,8 @@ constexpr int kMarkedWindows = 32 - kFirstWindowBit;
 
 }  // namespace
 
-void Fences::attach(Ledger& ledger) {
+void Fences::attach(Ledger& ledger, PowerLedger& power) {
+  power_ = &power;
   ledger_ = &ledger;
   reservations_.clear();
   for (MaintenanceWindow& window : windows_) window = {std::move(window.plan)};
@@ -65,12 +66,14 @@ void Fences::reserve(Reservation reservation, Time now) {
       mark(own->allocation.nodes(), own->mark, false);
       mark(reservation.allocation.nodes(), own->mark, true);
     }
+    power_->promise(reservation.job, own->mark, reservation.power);
     *own = std::move(reservation);
     return;
   }
   const Marks taken = reserved_ahead_of({}) >> kFirstReservationBit;
   reservation.mark = Marks{1} << (kFirstReservationBit + std::countr_one(taken));
   mark(reservation.allocation.nodes(), reservation.mark, true);
+  power_->promise(reservation.job, reservation.mark, reservation.power);
   const auto junior = std::ranges::find_if(reservations_, [&](const Reservation& other) {
     return seniority(reservation.priority, reservation.due, now) <
            seniority(other.priority, other.due, now);
@@ -82,6 +85,7 @@ bool Fences::release(JobId job) {
   const auto own = std::ranges::find(reservations_, job, &Reservation::job);
   if (own == reservations_.end()) return false;
   mark(own->allocation.nodes(), own->mark, false);
+  power_->promise(job, 0, {});
   reservations_.erase(own);
   return true;
 }

@@ -10,13 +10,14 @@ namespace wattle {
 // Nodes that a preemption is clearing.
 constexpr Marks kHeld = 2;
 
-// Particular nodes, kept for a waiting job from the time that they are expected to be free.
+// Particular nodes and their watts, kept for a waiting job from the time that they are expected to be free.
 struct Reservation {
   JobId job;
   int priority = 0;
   Time due{};
   Marks mark = 0;
   Allocation allocation;
+  PowerCharge power;
   Time start{};
   Time promised = kNever;  // its first start. Once that has passed, it has slipped
   Time planned{};
@@ -38,7 +39,7 @@ class Fences {
   // `policy` must outlive it.
   explicit Fences(const Policy& policy) : policy_(policy) {}
   // Starts over on a new cluster, with the windows and without the reservations.
-  void attach(Ledger& ledger);
+  void attach(Ledger& ledger, PowerLedger& power);
 
   // The marks of the nodes that a job starting now may not use.
   [[nodiscard]] Marks barred(const Claim& claim, Time now) const;
@@ -67,6 +68,7 @@ class Fences {
 
   const Policy& policy_;
   Ledger* ledger_ = nullptr;
+  PowerLedger* power_ = nullptr;
   std::vector<Reservation> reservations_;
   std::vector<MaintenanceWindow> windows_;  // by start
 };

@@ -31,11 +31,26 @@ class Future {
       return std::ranges::any_of(record->placement.allocation.members,
                                  [&](const Member& m) { return nodes.contains(m.node); });
     });
-    return Opening{last == ended_.rend() ? state_.now : std::max((*last)->frees_at, state_.now),
+    const Time nodes_free = last == ended_.rend() ? state_.now : (*last)->frees_at;
+    return Opening{std::max({nodes_free, watts_free_at(*placement, barred), state_.now}),
                    std::move(*placement)};
   }
 
  private:
+  // The watts may come from jobs on other nodes.
+  Time watts_free_at(const Placement& placement, Marks barred) {
+    PowerLedger& power = state_.placer->power();
+    if (!power.counts()) return state_.now;
+    Time time = state_.now;
+    auto back = ended_.end();
+    while (back != ended_.begin() && state_.placer->has_watts_for(placement, barred))
+      power.add((*--back)->placement.power);
+    if (back != ended_.end() && !state_.placer->has_watts_for(placement, barred))
+      time = (*back)->frees_at;
+    for (; back != ended_.end(); ++back) power.remove((*back)->placement.power);
+    return time;
+  }
+
   State& state_;
   std::set<std::pair<Time, JobId>>::const_iterator next_;
   std::vector<const JobRecord*> ended_;

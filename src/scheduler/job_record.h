@@ -50,6 +50,8 @@ struct JobRecord {
   double expected_gpu_seconds = 0;
   std::string refusal;
   bool has_waited_for_speed = false;
+  std::optional<Time> power_wait_ends;
+  std::optional<Watts> gpu_watts;  // as measured in its present run
 
   // For its present size and its queue's nodes.
   SharedRequest request;

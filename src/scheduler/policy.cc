@@ -18,7 +18,8 @@ Policy baseline(std::string name, QueueOrder order, PlacementRule placement) {
                 .guard_slipped = false,
                 .placement_wait = {},
                 .preemption = {.enabled = false, .defragment = false},
-                .resizing = false};
+                .resizing = false,
+                .power = {PowerPolicy::kBlind}};
   for (QueuePolicy& queue : policy.queues) {
     queue.priority = 0;
     queue.target_wait = kNever;
@@ -49,6 +50,9 @@ std::vector<Policy> presets() {
       {.name = "fewest-switches",
        .placement = PlacementRule::kFewestSwitches,
        .placement_wait = {}},
+      {.name = "nameplate", .power = {PowerPolicy::kNameplate}},
+      {.name = "even-caps", .power = {PowerPolicy::kEvenCaps}},
+      {.name = "power-blind", .power = {PowerPolicy::kBlind}},
   };
 }
 
@@ -66,6 +70,12 @@ std::vector<QueuePolicy> default_queues() {
            .takes_time = 1h,
            .headroom = std::nullopt},
           {.name = "batch"}};
+}
+
+PowerCount power_count(const PowerPolicy& policy) {
+  if (policy.mode == PowerPolicy::kNameplate) return PowerCount::kRated;
+  if (policy.mode != PowerPolicy::kManaged) return PowerCount::kNothing;
+  return policy.caps ? PowerCount::kLeastCaps : PowerCount::kDraw;
 }
 
 std::optional<Policy> find_preset(std::string_view name) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "placement/placement.h"
+#include "scheduler/power_policy.h"
 
 namespace wattle {
 
@@ -114,9 +115,12 @@ struct Policy {
   Duration placement_wait = std::chrono::minutes(15);
   PreemptionPolicy preemption;
   bool resizing = true;
+  PowerPolicy power;
 };
 
 constexpr int kMostReservations = 16;
+
+PowerCount power_count(const PowerPolicy& policy);
 
 std::optional<Policy> find_preset(std::string_view name);
 std::vector<std::string> preset_names();

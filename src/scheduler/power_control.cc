@@ -46,7 +46,10 @@ PowerObserved PowerControl::plan(Time now) {
   draws_.digest(now, news.draws);
   tell_budgets(now, news);
   tell_health(now, news);
-  if (setup_.policy.sets_caps()) steer(now);
+  std::vector<Watts> lowest(tree_.feeds());
+  for (int feed = 0; feed < tree_.feeds(); ++feed) lowest[feed] = budget(feed, limits_.lowest_ever(feed));
+  safe_shares_ = safe_shares(tree_, lowest);
+  if (setup_.policy.sets_caps() && !leases_.is_gathering(now)) steer(now);
   return news;
 }
 
@@ -84,11 +87,6 @@ void PowerControl::tell_health(Time now, PowerObserved& news) {
 // Limits are taken one lease ahead, so that caps are down before a scheduled cut.
 void PowerControl::steer(Time now) {
   std::vector<Watts> budgets(tree_.feeds());
-  for (int feed = 0; feed < tree_.feeds(); ++feed)
-    budgets[feed] = budget(feed, limits_.lowest_ever(feed));
-  safe_shares_ = safe_shares(tree_, budgets);
-  if (leases_.is_gathering(now)) return;
-
   for (int feed = 0; feed < tree_.feeds(); ++feed)
     budgets[feed] = budget(feed, limits_.lowest(feed, now, setup_.policy.lease));
   for (const NodeId node : told_fit_.ids()) {

@@ -85,8 +85,9 @@ std::string fence_in_the_way(State& state, const JobRecord& record, Marks barred
   for (const Reservation& reservation : state.fences.reservations()) {
     if (!fits_also_past(reservation.mark)) continue;
     const bool slipped = state.policy.guard_slipped && state.now >= reservation.promised;
-    return fmt::format("the free GPUs are reserved for job {}, {}",
-                       quote(state.jobs[reservation.job].job.name),
+    return fmt::format("the free GPUs{} are reserved for job {}, {}",
+                       state.placer->power().promised(reservation.mark).empty() ? "" : " or their watts",
+ quote(state.jobs[reservation.job].job.name),
                        slipped ? "which is late, so only a job with a short enough time limit or "
                                  "with checkpoints may use them"
                                : "and " + expected + ", too long to end first");
@@ -145,6 +146,11 @@ Explanation explain_in_line(State& state, const JobRecord& record) {
     return {fmt::format("{}; {} reserved for it", lack_of_room(state, record, barred),
                         nodes + (own->allocation.members.size() == 1 ? " is" : " are")),
             std::max(own->start, state.now), true};
+  }
+
+  if (fits && record.power_wait_ends > state.now) {
+    return {"it fits, but its power would cost running jobs more speed than it adds",
+            *record.power_wait_ends};
   }
 
   Explanation result{

@@ -68,10 +68,12 @@ void repair_gangs(State& state) {
     if (std::ranges::any_of(record.request->demand->roles, has_rules) ||
         !state.accounts.allows(record.owner, record.needed_gpus()))
       continue;
-    if (auto mended = mend(state, record, std::move(allocation))) {
-      state.dequeue(id);
-      state.start(id, state.placer->assess(*record.request, std::move(*mended)));
-    }
+    auto mended = mend(state, record, std::move(allocation));
+    if (!mended) continue;
+    Placement placement = state.placer->assess(*record.request, std::move(*mended));
+    if (!state.placer->has_watts_for(placement, kHeld)) continue;
+    state.dequeue(id);
+    state.start(id, std::move(placement));
   }
 }
 

@@ -16,6 +16,7 @@ Reservation reservation_for(const JobRecord& record, Opening opening) {
           .priority = -record.rank.precedence.first,
           .due = record.due,
           .allocation = std::move(opening.placement.allocation),
+          .power = std::move(opening.placement.power),
           .start = opening.time};
 }
 

@@ -145,6 +145,7 @@ void Scheduler::handle(const MemberEnded& event) {
   record.gpus -= need.gpus;
   if (allocation.needs.back() != Resources()) allocation.needs.emplace_back();
   member = {.node = member.node, .need = count_of(allocation.needs) - 1};
+  state_->placer->recharge(*record.request->demand, record.gpu_watts, record.placement);
   state_->room_changed();
 }
 
@@ -157,15 +158,36 @@ void Scheduler::handle(const ForeignUse& event) {
 }
 
 void Scheduler::handle(const NodeAvailability& event) {
-  State& state = *state_;
-  state.placer->ledger().mark(event.node, kUnavailable, !event.available);
-  state.room_changed();
   if (event.available) {
     unavailable_.erase(event.node);
-    return;
+  } else {
+    unavailable_.insert(event.node);
   }
-  unavailable_.insert(event.node);
-  const Marks marks = state.placer->ledger().room(event.node).marks;
+  update_service(event.node);
+}
+
+void Scheduler::handle(const PowerObserved& event) {
+  State& state = *state_;
+  for (const auto& [domain, watts] : event.budgets)
+    state.placer->power().set_budget(domain, budgets_[domain] = watts);
+  for (const auto& [id, watts] : event.draws) {
+    if (id.value >= state.jobs.size() || !state.jobs[id].has_nodes()) continue;
+    JobRecord& record = state.jobs[id];
+    state.placer->recharge(*record.request->demand, record.gpu_watts = watts, record.placement);
+  }
+  for (const auto& [node, fit] : event.nodes) {
+    if (fit ? unfit_.erase(node) > 0 : unfit_.insert(node).second) update_service(node);
+  }
+  if (!event.budgets.empty() || !event.draws.empty()) state.room_changed();
+}
+
+void Scheduler::update_service(NodeId node) {
+  State& state = *state_;
+  const bool is_out = unavailable_.contains(node) || unfit_.contains(node);
+  state.placer->ledger().mark(node, kUnavailable, is_out);
+  state.room_changed();
+  if (!is_out) return;
+  const Marks marks = state.placer->ledger().room(node).marks;
   for (const Reservation& reservation : std::vector(state.fences.reservations())) {
     if ((marks & reservation.mark) != 0) state.fences.release(reservation.job);
   }
@@ -211,7 +233,10 @@ void Scheduler::rebuild(std::shared_ptr<const Cluster> cluster,
   }
   for (const auto& [use, times] : foreign_)
     placer.ledger().charge_foreign(use.first, use.second, times);
-  for (const NodeId node : unavailable_) placer.ledger().mark(node, kUnavailable, true);
+  for (const auto* nodes : {&unavailable_, &unfit_}) {
+    for (const NodeId node : *nodes) placer.ledger().mark(node, kUnavailable, true);
+  }
+  for (const auto& [domain, watts] : budgets_) placer.power().set_budget(domain, watts);
 }
 
 void Scheduler::handle(MaintenancePlanned& event) { state_->fences.add_window(std::move(event)); }
@@ -237,6 +262,10 @@ void Scheduler::pass_time() {
         limit > state.now)
       end = std::min(end, limit);
     state.set_frees_at(id, end);
+  }
+  for (auto& ends = state.power_wait_ends; !ends.empty() && *ends.begin() <= state.now;) {
+    ends.erase(ends.begin());
+    state.room_changed();
   }
   if (state.fences.sort_by_seniority(state.now)) state.room_changed();
   const auto stops_being_choosy = [&](const Reservation& r) {
@@ -277,6 +306,7 @@ Time Scheduler::next_wake_up() const {
   if (state.lines.jobs() == 0) return next;
 
   if (state.unfinished) by(state.now + 1s);
+  if (!state.power_wait_ends.empty()) by(*state.power_wait_ends.begin());
   // Jobs become preemptible as they age, and the hourly budget comes back.
   if (!state.preemptible.empty() || !state.elastic.empty()) by(state.now + 1min);
   for (const Reservation& reservation : state.fences.reservations()) by(reservation.choosy_until);

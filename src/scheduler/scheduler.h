@@ -54,6 +54,8 @@ class Scheduler {
   void handle(const NodeAvailability& event);
   void handle(ClusterChanged& event);
   void handle(MaintenancePlanned& event);
+  void handle(const PowerObserved& event);
+  void update_service(NodeId node);
   void leave_nodes(JobId id);
   void pass_time();
 
@@ -61,6 +63,8 @@ class Scheduler {
   // Kept here as well as in the ledger, which a new cluster replaces.
   std::map<std::pair<NodeId, Resources>, int> foreign_;
   std::set<NodeId> unavailable_;
+  std::set<NodeId> unfit_;
+  std::map<std::string, Watts> budgets_;
   // Members of found jobs on over-committed nodes, which are charged as foreign.
   std::map<std::pair<JobId, int>, ForeignUse> overflow_;
   std::shared_ptr<const Cluster> cluster_;

@@ -3,6 +3,7 @@
 #include <limits>
 #include <queue>
 
+#include "scheduler/power_wait.h"
 #include "scheduler/preemption.h"
 #include "scheduler/reserving.h"
 #include "scheduler/resizing.h"
@@ -44,19 +45,23 @@ void refill_headrooms(State& state) {
   }
 }
 
-enum class Try : std::uint8_t { kStarted, kNoRoom, kWaitsForSpeed };
+enum class Try : std::uint8_t { kStarted, kNoRoom, kWaitsForSpeed, kWaitsForPower };
 
 Try try_to_start(State& state, JobId id, Marks barred) {
   const bool had_headroom = std::ranges::any_of(state.headrooms, &Headroom::gpus);
   auto placement = find_room(state, state.jobs[id], barred);
   if (!placement) return Try::kNoRoom;
-  const bool waits = waits_for_speed(state, id, *placement);
-  if (!waits) {
+  Try result = Try::kStarted;
+  if (waits_for_power(state, id, *placement)) {
+    result = Try::kWaitsForPower;
+  } else if (waits_for_speed(state, id, *placement)) {
+    result = Try::kWaitsForSpeed;
+  } else {
     state.dequeue(id);
     state.start(id, std::move(*placement));
   }
   if (had_headroom) refill_headrooms(state);
-  return waits ? Try::kWaitsForSpeed : Try::kStarted;
+  return result;
 }
 
 bool has_its_nodes(const State& state, const Reservation& reservation) {
@@ -159,6 +164,7 @@ class Pass {
     Line* line = nullptr;
     int passed = 0;
     std::optional<Marks> failed;  // the line did not fit with these barred
+    bool costs_power = false;
     bool operator<(const Cursor& other) const {
       return std::tie(other.rank.precedence.first, other.borrows, other.rank) <
              std::tie(rank.precedence.first, borrows, rank);
@@ -207,7 +213,13 @@ class Pass {
     const auto [rank, claim] = *job;
     const Marks barred = state_.fences.barred(claim, state_.now);
     const bool known_to_fail = cursor.failed && (*cursor.failed & ~barred) == 0;
-    const Try result = known_to_fail ? Try::kNoRoom : try_to_start(state_, rank.id, barred);
+    Try result = Try::kNoRoom;
+    if (!known_to_fail) {
+      result = cursor.costs_power && also_waits_for_power(state_, rank.id)
+                   ? Try::kWaitsForPower
+                   : try_to_start(state_, rank.id, barred);
+    }
+    cursor.costs_power = cursor.costs_power || result == Try::kWaitsForPower;
     if (result == Try::kNoRoom && !known_to_fail) {
       ++failures_;
       blocked_priority_ = std::max(blocked_priority_, claim.priority);

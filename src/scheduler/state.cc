@@ -27,10 +27,11 @@ void State::adopt(Policy chosen) {
 }
 
 void State::attach(std::shared_ptr<const Cluster> cluster) {
-  placer = std::make_unique<Placer>(std::move(cluster));
+  placer = std::make_unique<Placer>(std::move(cluster), power_count(policy.power),
+ policy.power.mode == PowerPolicy::kManaged ? policy.power.margin : 0);
   queue_nodes.emplace(policy, placer->cluster());
   accounts.set_cluster_gpus(placer->cluster().gpus());
-  fences.attach(placer->ledger());
+  fences.attach(placer->ledger(), placer->power());
   for (int queue = 0; queue < count_of(headrooms); ++queue) {
     const Role piece{.members = 1,
                      .resources = {Headroom::unit_gpus(policy.queues[queue], placer->cluster())}};
@@ -107,6 +108,7 @@ void State::start(JobId id, Placement placement) {
   record.placement = std::move(placement);
   record.started = now;
   record.checkpointed.reset();
+  record.gpu_watts.reset();
   record.frees_at = now + (record.is_guest ? policy.preemption.min_run_time : record.estimate);
   occupy(id);
   const Job& job = record.job;
@@ -117,6 +119,7 @@ void State::start(JobId id, Placement placement) {
 void State::occupy(JobId id) {
   JobRecord& record = jobs[id];
   placer->commit(record.placement);
+  if (record.gpu_watts) placer->recharge(*record.request->demand, record.gpu_watts, record.placement);
   record.gpus = record.placement.allocation.total_gpus();
   accounts.hold(record.owner, record.job.user, record.gpus, 1, now);
   running.emplace(record.frees_at, id);

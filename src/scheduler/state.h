@@ -76,6 +76,7 @@ struct State {
   std::vector<std::pair<JobId, Allocation>>
       broken;  // gangs that just lost a node, and where they ran
   std::deque<Time> recent_preemptions;
+  std::set<Time> power_wait_ends;
 
   std::int64_t epoch = 0;
   std::int64_t arrivals = 0;

@@ -30,7 +30,11 @@ class Search {
                                     [&](const Member& m) { return nodes.contains(m.node); });
       };
       // One that the first choice does not touch may be cheaper than one that it does.
-      if (count_of(gone) > kMostToReconsider) reprieve(gone, elsewhere);
+      if (count_of(gone) > kMostToReconsider) {
+        reprieve(gone, [&](const Victim& victim) {
+          return elsewhere(victim) && leaves_watts(victim, *placement);
+        });
+      }
       std::ranges::stable_sort(gone, std::greater(), &Victim::cost);
       reprieve(gone, [&](const Victim& victim) { return fits_beside(victim); });
       if (auto final_placement = place()) result = {gone, std::move(*final_placement)};
@@ -76,6 +80,13 @@ class Search {
     const bool still_fits = fits();
     placer_.withdraw(placement_of(victim));
     return still_fits;
+  }
+
+  bool leaves_watts(const Victim& victim, const Placement& wanted) {
+    placer_.power().add(placement_of(victim).power);
+    const bool leaves = placer_.has_watts_for(wanted, barred_);
+    placer_.power().remove(placement_of(victim).power);
+    return leaves;
   }
 
   template <class Spared>

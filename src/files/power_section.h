@@ -1,0 +1,23 @@
+#pragma once
+
+#include "cluster/cluster.h"
+#include "io/fields.h"
+#include "scheduler/power_policy.h"
+
+namespace wattle {
+
+// The `power` and `workloads` of a cluster file, and the `power` of a policy file. The readers throw
+// InputError.
+std::vector<PowerDomain> read_power(const Fields& file);
+Value write_power(const std::vector<PowerDomain>& domains);
+
+std::vector<Workload> read_workloads(const Fields& file);
+Value write_workloads(const std::vector<Workload>& workloads);
+
+void read_power_policy(const Fields& file, PowerPolicy& policy);
+Value write_power_policy(const PowerPolicy& policy);
+
+// "09:00" or "9:30:15", as the time since midnight. Throws InputError.
+Duration parse_time_of_day(std::string_view text);
+
+}  // namespace wattle

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "io/file.h"
+#include "model/readings.h"
+
+namespace wattle {
+
+// The output of nvidia-smi -q, of -q -x, or of --query-gpu as CSV with its header. Throws InputError.
+NodeReading read_nvidia_smi(const TextFile& file);
+
+}  // namespace wattle
