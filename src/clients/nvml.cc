@@ -84,13 +84,16 @@ Nvml::Gpu Nvml::read(const std::string& uuid) const {
   if (gpu.is_lost) return gpu;
   if (status == 0) gpu.watts = first / 1e3;
   if (call("nvmlDeviceGetName", handle, model.data(), kTextSize) == 0) gpu.model = model.data();
-  // What is enforced may be below what was set for a while, or above it if the setting did not take.
+  // Something else may hold it below its setting for now, and a setting may not have taken yet.
   for (const char* getter : {"nvmlDeviceGetEnforcedPowerLimit", "nvmlDeviceGetPowerManagementLimit"}) {
     if (call(getter, handle, &first) == 0) gpu.cap = std::max(gpu.cap.value_or(0), first / 1e3);
   }
   if (call("nvmlDeviceGetPowerManagementLimitConstraints", handle, &first, &second) == 0) {
     gpu.min_cap = first / 1e3;
     gpu.max_cap = second / 1e3;
+    // Above its default, a GPU may draw more than its node was built for.
+    if (call("nvmlDeviceGetPowerManagementDefaultLimit", handle, &first) == 0)
+      gpu.max_cap = std::min(first, second) / 1e3;
   }
   if (Utilization use{}; call("nvmlDeviceGetUtilizationRates", handle, &use) == 0)
     gpu.utilization = use.gpu / 100.0;

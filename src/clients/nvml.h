@@ -18,7 +18,7 @@ class Nvml {
     std::string uuid;
     std::string model;
     std::optional<Watts> watts;
-    std::optional<Watts> cap;  // as enforced
+    std::optional<Watts> cap;  // the higher of what is set and what is enforced
     std::optional<Watts> min_cap;
     std::optional<Watts> max_cap;
     std::optional<double> utilization;  // 0 to 1

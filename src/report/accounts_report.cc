@@ -11,22 +11,15 @@
 namespace wattle {
 namespace {
 
-constexpr double kJoulesPerKwh = 3.6e6;
-
 // Calls `visit(job, its team, kWh, effective GPU-hours)` for each job that ran.
 template <class Visit>
 void for_each_job(const Trace& trace, const Outcome& outcome, const Policy& policy, Visit visit) {
-  std::map<std::string, std::string> teams;
-  for (const TeamPolicy& team : policy.teams) {
-    for (const std::string& user : team.users) teams[user] = team.name;
-  }
   for (std::size_t i = 0; i < trace.size(); ++i) {
     const Job& job = trace[i].job;
     const JobOutcome& fate = outcome.jobs[i];
     if (fate.first_start == kNever) continue;
-    const auto listed = teams.find(job.user);
     const double hours = fate.completed() ? to_seconds(trace[i].duration) / 3600 : 0;
-    visit(job, !job.team.empty() ? job.team : listed != teams.end() ? listed->second : job.user,
+    visit(job, team_or_user(policy, job),
           fate.joules / kJoulesPerKwh, hours * from_milli(job.demand->total_gpus()));
   }
 }

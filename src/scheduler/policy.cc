@@ -72,6 +72,13 @@ std::vector<QueuePolicy> default_queues() {
           {.name = "batch"}};
 }
 
+const std::string& team_or_user(const Policy& policy, const Job& job) {
+  if (!job.team.empty()) return job.team;
+  const auto listed = std::ranges::find_if(
+      policy.teams, [&](const TeamPolicy& team) { return std::ranges::count(team.users, job.user) > 0; });
+  return listed == policy.teams.end() ? job.user : listed->name;
+}
+
 PowerCount power_count(const PowerPolicy& policy) {
   if (policy.mode == PowerPolicy::kNameplate) return PowerCount::kRated;
   if (policy.mode != PowerPolicy::kManaged) return PowerCount::kNothing;

@@ -9,6 +9,7 @@
 
 #include "placement/placement.h"
 #include "scheduler/power_policy.h"
+#include "workload/job.h"
 
 namespace wattle {
 
@@ -119,6 +120,9 @@ struct Policy {
 };
 
 constexpr int kMostReservations = 16;
+
+// The team that the job names, else the one that lists its user, else its user.
+const std::string& team_or_user(const Policy& policy, const Job& job);
 
 PowerCount power_count(const PowerPolicy& policy);
 

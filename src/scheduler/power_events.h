@@ -8,6 +8,8 @@
 
 namespace wattle {
 
+constexpr double kJoulesPerKwh = 3.6e6;
+
 // What has changed in limits and readings since the last such event.
 struct PowerObserved {
   struct Budget {

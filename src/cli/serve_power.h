@@ -1,0 +1,15 @@
+#pragma once
+
+#include "cli/command.h"
+#include "server/routes.h"
+
+namespace wattle {
+
+std::vector<Option> power_options();
+
+// Adds the power service to the loop's core, and its routes to `routes`. Limits that the operator
+// sets are kept in `state_folder`, unless that is empty.
+std::unique_ptr<Service> start_power(const Arguments& arguments, Loop& loop, Routes& routes,
+                                     const std::string& state_folder = "");
+
+}  // namespace wattle

@@ -1,0 +1,258 @@
+#include "live/power_service.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "live/core.h"
+
+namespace wattle {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kAlarmKinds = std::to_array<const char*>(
+    {"over_limit", "budget_too_low", "silent_agent", "cap_not_applied", "stale_reading",
+     "absurd_reading", "telemetry_source", "hot_node", "failing_node", "idle_job"});
+constexpr int kAgentSource = -1;
+
+std::string short_name(const std::string& name) {
+  return all_digits(name.substr(0, name.find('.'))) ? name : name.substr(0, name.find('.'));
+}
+
+// A GPU that does not say what it holds may be uncapped.
+std::vector<CapState> cap_states(const AgentReport& report, const NodeType& type) {
+  const Watts rated = type.gpu.max_watts;
+  std::vector<CapState> states(type.gpus, {rated, rated, rated});
+  for (const GpuReading& gpu : report.reading.gpus) {
+    const auto is_sane = [&](Figure watts) { return watts > 0 && watts < 4 * rated; };
+    if (!is_sane(gpu.cap)) continue;
+    const bool is_set = report.sets_caps && is_sane(gpu.min_cap) && is_sane(gpu.max_cap) && gpu.min_cap <= gpu.max_cap;
+    states[gpu.index] = {*gpu.cap, is_set ? *gpu.min_cap : *gpu.cap, is_set ? *gpu.max_cap : *gpu.cap};
+  }
+  return states;
+}
+
+}  // namespace
+
+PowerService::PowerService(PowerSetup setup)
+    : has_agents_(setup.has_agents), sets_caps_(setup.sets_caps), limits_(std::move(setup.limits_file)) {
+  for (TelemetrySource& source : setup.sources) pollers_.push_back(std::make_unique<Poller>(std::move(source)));
+}
+
+void PowerService::applying(const Core& /*core*/, const Event& event) {
+  seats_.note(event);
+  must_rebuild_ = must_rebuild_ || std::holds_alternative<ClusterChanged>(event);
+  jobs_changed_ = jobs_changed_ || std::holds_alternative<JobEnded>(event) || std::holds_alternative<JobFound>(event);
+}
+
+void PowerService::decided(const Core& /*core*/, const std::vector<Decision>& decisions) {
+  jobs_changed_ = jobs_changed_ || !decisions.empty();
+}
+
+void PowerService::rebuild(const Core& core) {
+  must_rebuild_ = false;
+  policy_ = core.policy().power;
+  policy_.caps = sets_caps_;
+  const auto cluster = std::make_shared<const Cluster>(core.cluster());
+  control_ = std::make_unique<PowerControl>(PowerControl::Setup{cluster, policy_, is_measuring()}, core.now());
+  limits_.apply_to(control_->tree(), control_->limits());
+  nodes_ = cluster->nodes_by_name();
+  std::vector<std::string> names;
+  for (const NodeId node : cluster->nodes.ids()) {
+    nodes_.emplace(short_name(names.emplace_back(cluster->nodes[node].name)), node);
+  }
+  for (const auto& poller : pollers_) poller->set_nodes(names);
+
+  seats_.forget_runs();
+  seats_.sync(core, *cluster, control_->draws());
+  std::erase_if(agents_, [&](const auto& entry) {
+    const auto node = find_node(entry.first);
+    return !node || count_of(entry.second.held) != cluster->type_of(*node).gpus;
+  });
+  for (const auto& [name, agent] : agents_) control_->leases().report(*find_node(name), agent.held, agent.heard);
+  std::erase_if(readings_, [&](const auto& entry) { return entry.second.at < core.now() - 24h; });
+  for (auto& [key, reading] : readings_) observe(core, reading);
+  planned_ = {};
+}
+
+std::optional<NodeId> PowerService::find_node(const std::string& name) const {
+  auto found = nodes_.find(name);
+  if (found == nodes_.end()) found = nodes_.find(short_name(name));
+  return found == nodes_.end() ? std::nullopt : std::optional(found->second);
+}
+
+void PowerService::observe(const Core& core, NodeReading& reading) {
+  reading.at = std::min(reading.at, core.now());
+  const auto node = find_node(reading.name);
+  if (const int feed = control_->tree().find(reading.name); feed >= 0 && !nodes_.contains(reading.name)) {
+    if (reading.watts && !control_->tree().is_module(feed)) control_->observe_feed(feed, *reading.watts, reading.at);
+    return;
+  }
+  if (!node) return;
+  // An exporter in a container may number the GPUs otherwise than the agent does.
+  reading.name = core.cluster().nodes[*node].name;
+  if (const auto agent = agents_.find(reading.name); agent != agents_.end()) {
+    const std::vector<GpuReading>& known = agent->second.report.reading.gpus;
+    for (GpuReading& gpu : reading.gpus) {
+      if (const auto same = std::ranges::find(known, gpu.uuid, &GpuReading::uuid); same != known.end())
+        gpu.index = same->index;
+    }
+  }
+  for (GpuReading& gpu : reading.gpus) {
+    const auto held = control_->leases().gpus(*node);
+    if (!gpu.cap && gpu.index < count_of(held)) gpu.cap = held[gpu.index].held;
+  }
+  JobSeats::follow(core, *node, reading, control_->draws());
+  control_->observe(*node, reading);
+}
+
+void PowerService::tick(Core& core) {
+  // The scheduler must not count on caps that nobody sets.
+  if (core.policy().power.caps != sets_caps_ && (is_measuring() || (core.wiring() && !core.wiring()->power.empty()) || (control_ && control_->tree().feeds() > 0))) {
+    Policy policy = core.policy();
+    policy.power.caps = sets_caps_;
+    core.set_policy(std::move(policy));
+  }
+  if (core.cluster().nodes.empty() && !control_) return;
+  PowerPolicy wanted = core.policy().power;
+  wanted.caps = sets_caps_;
+  if (must_rebuild_ || wanted != policy_) rebuild(core);
+  const Duration pause = jobs_changed_ ? std::min<Duration>(policy_.period / 2, 100ms) : policy_.period / 2;
+  if (core.now() >= planned_ + pause) plan(core);
+}
+
+void PowerService::plan(Core& core) {
+  jobs_changed_ = false;
+  seats_.sync(core, control_->tree().cluster(), control_->draws());
+  for (int source = 0; source < count_of(pollers_); ++source) {
+    for (NodeReading& reading : pollers_[source]->take()) {
+      observe(core, reading);
+      const ReadingKey key(reading.name, source, !reading.gpus.empty());
+      readings_[key] = std::move(reading);
+    }
+  }
+  PowerObserved news = control_->plan(core.now());
+  // Without limits or readings there is nothing to tell.
+  if (!news.empty() && (is_measuring() || control_->tree().size() > 0)) core.apply(std::move(news));
+  count_energy(core);
+  raise_alarms(core);
+  planned_ = core.now();
+}
+
+void PowerService::count_energy(Core& core) {
+  if (!is_measuring() || planned_ == Time()) return;
+  for (const auto& [id, run] : control_->draws().runs()) {
+    const LiveJob& live = core.jobs().at(id);
+    const double joules = control_->draws().draw(id, core.now()) *
+                          to_seconds(core.now() - std::max(planned_, *live.started));
+    core.add_energy(id, joules);
+    joules_by_team_[team_or_user(core.policy(), live.job)] += joules;
+  }
+}
+
+std::vector<Watts> PowerService::feed_draws(Time now) const {
+  const PowerTree& tree = control_->tree();
+  std::vector<Watts> draws(tree.feeds());
+  for (const NodeId node : tree.cluster().nodes.ids()) {
+    if (tree.feed_of(node) >= 0) draws[tree.feed_of(node)] += control_->draws().draw(node, now);
+  }
+  tree.sum_upwards(draws);
+  for (int feed = 0; feed < tree.feeds(); ++feed) draws[feed] += control_->other_load(feed);
+  return draws;
+}
+
+void PowerService::raise_alarms(Core& core) {
+  const Time now = core.now();
+  alarms_ = control_->alarms(now);
+  const std::vector<Watts> draws = feed_draws(now);
+  for (int feed = 0; feed < count_of(draws); ++feed) {
+    const Watts excess = draws[feed] - control_->limits().at(feed, now);
+    if (excess > 0) {
+      alarms_.push_back({"over_limit", control_->tree()[feed].spec.name,
+                         fmt::format("it draws {:.0f} W more than its limit", excess)});
+    }
+  }
+  for (const auto& poller : pollers_) {
+    for (const auto& [url, cause] : poller->failures()) alarms_.push_back({"telemetry_source", url, cause});
+  }
+  for (const auto& [id, run] : control_->draws().runs()) {
+    const Job& job = core.jobs().at(id).job;
+    if (job.demand->total_gpus() == 0 || now - run.busy_at < policy_.idle_after) continue;
+    alarms_.push_back({"idle_job", job.name,
+                       fmt::format("it has held {} idle for {}", describe({job.demand->total_gpus()}),
+                                   format_duration(now - run.busy_at))});
+  }
+  // Figures stay out of the log, where every change would be a line.
+  for (const char* kind : kAlarmKinds) {
+    std::vector<std::string> subjects;
+    for (const Alarm& alarm : alarms_) {
+      if (alarm.kind == kind) subjects.push_back(alarm.subject);
+    }
+    if (!subjects.empty() || is_measuring() || control_->tree().feeds() > 0)
+      core.alarms().set(kind, subjects.empty() ? "" : some_of(subjects) + "; see wattle power");
+  }
+}
+
+void PowerService::require_control() const {
+  if (!control_) throw ServiceError("the cluster's nodes are not known yet");
+}
+
+void PowerService::log_caps(Core& core, AgentRecord& agent, const std::vector<Watts>& caps) {
+  const auto is_near = [](Watts a, Watts b) { return std::abs(a - b) < 0.05 * b; };
+  if (std::ranges::equal(caps, agent.logged, is_near)) return;
+  agent.logged = caps;
+  std::vector<std::string> texts(caps.size());
+  std::ranges::transform(caps, texts.begin(), [](Watts cap) { return fmt::format("{:.0f}", cap); });
+  core.report({"cap", agent.report.reading.name, "its GPUs get " + join(texts) + " W"});
+}
+
+AgentLease PowerService::answer(Core& core, AgentReport report) {
+  if (must_rebuild_ || jobs_changed_) tick(core);
+  require_control();
+  const auto node = find_node(report.reading.name);
+  if (!node) throw InputError("the cluster has no node " + quote(report.reading.name), "give --node");
+  const NodeType& type = core.cluster().type_of(*node);
+  if (count_of(report.reading.gpus) > type.gpus) {
+    throw InputError(fmt::format("the agent has {}, and the scheduler knows of {}", counted(count_of(report.reading.gpus), "GPU"), type.gpus),
+                     "check the node's device plugin and its type");
+  }
+  AgentRecord& agent = agents_[core.cluster().nodes[*node].name];
+  if (report.process == agent.report.process && report.sequence <= agent.report.sequence)
+    throw InputError("a later report has overtaken this one", "send another");
+  report.reading.at = agent.heard = core.now();
+  agent.report = std::move(report);
+  agent.held = cap_states(agent.report, type);
+  control_->leases().report(*node, agent.held, core.now());
+  observe(core, agent.report.reading);
+  readings_[{agent.report.reading.name, kAgentSource, true}] = agent.report.reading;
+
+  AgentLease lease{.period = policy_.period, .safe_share = control_->safe_share(*node)};
+  if (!policy_.sets_caps() || !core.may_act() || !agent.report.sets_caps) return lease;
+  lease.length = policy_.lease;
+  if (core.pause().caps) return lease;
+  const std::vector<Watts> caps = control_->leases().grant(*node);
+  for (const GpuReading& gpu : agent.report.reading.gpus) {
+    lease.caps[gpu.uuid] = caps[gpu.index];
+    agent.held[gpu.index].cap = std::max(agent.held[gpu.index].cap, caps[gpu.index]);
+  }
+  log_caps(core, agent, caps);
+  return lease;
+}
+
+void PowerService::change_limits(Core& core, const Value& request) {
+  tick(core);
+  require_control();
+  std::ignore = control_->tree().named(request["name"].text());
+  std::exception_ptr unsaved;
+  try {
+    limits_.change(request);
+  } catch (const ServiceError&) {
+    unsaved = std::current_exception();
+  }
+  limits_.apply_to(control_->tree(), control_->limits());
+  plan(core);
+  core.report({"limit", request["name"].text(), "the operator set " + std::string(trim(to_compact_json(request)))});
+  if (unsaved) std::rethrow_exception(unsaved);
+}
+
+}  // namespace wattle

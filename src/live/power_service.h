@@ -1,0 +1,82 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "live/job_seats.h"
+#include "live/limit_store.h"
+#include "scheduler/power_control.h"
+#include "telemetry/agent_protocol.h"
+#include "telemetry/poller.h"
+
+namespace wattle {
+
+struct PowerSetup {
+  std::vector<TelemetrySource> sources;
+  bool has_agents = false;
+  bool sets_caps = false;
+  std::string limits_file;
+};
+
+// Runs the power control beside a live scheduler: feeds it jobs, readings and agents' reports, and
+// passes on its events, alarms and metrics.
+class PowerService : public Service {
+ public:
+  explicit PowerService(PowerSetup setup);
+
+  void tick(Core& core) override;
+  void applying(const Core& core, const Event& event) override;
+  void decided(const Core& core, const std::vector<Decision>& decisions) override;
+  void add_metrics(const Core& core, std::vector<Metric>& metrics) const override;
+
+  // Each throws InputError, and ServiceError while the cluster is not known.
+  AgentLease answer(Core& core, AgentReport report);
+  void change_limits(Core& core, const Value& request);
+  [[nodiscard]] Value status(const Core& core) const;
+  [[nodiscard]] Value node_status(const Core& core, const std::string& name) const;
+
+ private:
+  struct AgentRecord {
+    AgentReport report;
+    std::vector<CapState> held;  // the highest caps that it may have
+    Time heard{};
+    std::vector<Watts> logged;
+  };
+  // Node or feed, source, and whether it is of GPUs.
+  using ReadingKey = std::tuple<std::string, int, bool>;
+
+  [[nodiscard]] bool is_measuring() const { return has_agents_ || !pollers_.empty(); }
+  void require_control() const;
+  void rebuild(const Core& core);
+  [[nodiscard]] std::optional<NodeId> find_node(const std::string& name) const;
+  void observe(const Core& core, NodeReading& reading);
+  void plan(Core& core);
+  void count_energy(Core& core);
+  void raise_alarms(Core& core);
+  void log_caps(Core& core, AgentRecord& agent, const std::vector<Watts>& caps);
+  // Of each feed, with its other load.
+  [[nodiscard]] std::vector<Watts> feed_draws(Time now) const;
+
+  bool has_agents_;
+  bool sets_caps_;
+  std::vector<std::unique_ptr<Poller>> pollers_;
+  LimitStore limits_;
+  JobSeats seats_;
+
+  // A new cluster or policy makes a new control, which learns from the next two.
+  std::unique_ptr<PowerControl> control_;
+  std::map<std::string, AgentRecord> agents_;
+  std::map<ReadingKey, NodeReading> readings_;
+  PowerPolicy policy_;
+  std::map<std::string, NodeId> nodes_;  // by name, and by that without its domain
+  bool must_rebuild_ = true;
+  bool jobs_changed_ = false;
+
+  Time planned_{};
+  std::vector<Alarm> alarms_;
+  std::map<std::string, double> joules_by_team_;
+};
+
+}  // namespace wattle

@@ -1,0 +1,38 @@
+#include "server/power_routes.h"
+
+namespace wattle {
+namespace {
+
+Value body_of(const Call& call) {
+  std::vector<Value> documents = parse_json_documents({"the request", call.body});
+  if (documents.size() != 1 || documents[0].kind() != Value::kMap)
+    throw InputError("the body is not one JSON object", "see docs/power.md");
+  return std::move(documents[0]);
+}
+
+}  // namespace
+
+Routes power_routes(Loop& loop, PowerService& power, const std::string& agent_token) {
+  const auto status = [&](const Call& call) {
+    const std::string node = call.parameter("node");
+    return json_page(node.empty() ? power.status(loop.core()) : power.node_status(loop.core(), node));
+  };
+  const auto change = [&](const Call& call) {
+    power.change_limits(loop.core(), body_of(call));
+    return json_page(power.status(loop.core()));
+  };
+  // A report is read on the connection's thread, since there may be thousands a second.
+  const auto agent = [&loop, &power, agent_token](const Call& call) {
+    if (!bears(call, agent_token))
+      return Page{.status = 401, .body = "send the token of the server's --agent-token-file\n"};
+    const auto answer = [&loop, &power, report = report_from_json(body_of(call))](const Call&) {
+      return json_page(lease_json(power.answer(loop.core(), report)));
+    };
+    return on_loop(loop, answer)({});
+  };
+  return {{"GET", "/v1/power", Access::kReader, on_loop(loop, status)},
+          {"POST", "/v1/power/limits", Access::kOperator, on_loop(loop, change)},
+          {"POST", kAgentPath, Access::kAnyone, agent}};
+}
+
+}  // namespace wattle
