@@ -29,7 +29,8 @@ Agent::Agent(AgentSetup setup)
               .process = fmt::format("{}-{}", getpid(), wall_time().count())} {
   for (const std::string& from : nvml_.uuids()) {
     GpuSite& site = report_.layout.emplace_back(GpuSite{.numa = nvml_.numa_node(from)});
-    for (const std::string& to : nvml_.uuids()) site.links.push_back(parse_device_link(nvml_.link(from, to)));
+    for (const std::string& to : nvml_.uuids())
+      site.links.push_back(parse_device_link(nvml_.link(from, to)));
   }
   if (std::error_code unknown; std::filesystem::exists(setup_.state_file, unknown)) {
     const TextFile file = read_text_file(setup_.state_file);
@@ -43,12 +44,13 @@ AgentReport Agent::report() {
   gpus.clear();
   for (const std::string& uuid : nvml_.uuids()) {
     const Nvml::Gpu gpu = nvml_.read(uuid);
-    gpus.push_back({static_cast<int>(gpus.size()), uuid, gpu.model, gpu.watts, gpu.cap, gpu.min_cap, gpu.max_cap,
-                    gpu.utilization, gpu.memory_used, gpu.celsius,
+    gpus.push_back({static_cast<int>(gpus.size()), uuid, gpu.model, gpu.watts, gpu.cap, gpu.min_cap,
+                    gpu.max_cap, gpu.utilization, gpu.memory_used, gpu.celsius,
                     gpu.is_lost ? Figure(kFallenOffTheBus) : std::nullopt, gpu.throttle});
     for (const int pid : gpu.processes) {
       const std::string user = job_of_process(setup_.proc, pid);
-      if (!user.empty() && std::ranges::count(gpus.back().users, user) == 0) gpus.back().users.push_back(user);
+      if (!user.empty() && std::ranges::count(gpus.back().users, user) == 0)
+        gpus.back().users.push_back(user);
     }
   }
   return report_;
@@ -66,7 +68,8 @@ bool Agent::set_caps(const std::function<Watts(const Nvml::Gpu&)>& wanted) {
     const Watts cap = std::max(std::min(wanted(gpu), *gpu.max_cap), *gpu.min_cap);
     if (std::abs(cap - *gpu.cap) >= 1) changes.emplace_back(std::move(gpu), cap);
   }
-  std::ranges::stable_partition(changes, [](const auto& change) { return change.second < change.first.cap; });
+  std::ranges::stable_partition(
+      changes, [](const auto& change) { return change.second < change.first.cap; });
   std::string problem;
   bool changed = false;
   for (const auto& [gpu, cap] : changes) {
@@ -99,7 +102,8 @@ void Agent::fall_back(const std::string& why) {
 // The lease counts from the asking, since the answer may have been long on its way.
 void Agent::take(const AgentLease& lease, Time asked_at) {
   period_ = std::max<Duration>(lease.period, 50ms);
-  if (std::exchange(setup_.safe_share, lease.safe_share) != lease.safe_share && !setup_.state_file.empty()) {
+  if (std::exchange(setup_.safe_share, lease.safe_share) != lease.safe_share &&
+      !setup_.state_file.empty()) {
     try {
       write_output(setup_.state_file, format_watts(lease.safe_share) + "\n");
     } catch (const std::runtime_error& error) {
@@ -129,19 +133,24 @@ void Agent::run(const HttpEndpoint& server, const std::function<bool()>& stop) {
     const Time asked_at = wall_time();
     asking = true;
     next_report_ = asked_at + period_;
-    http.send({.method = "POST", .path = kAgentPath, .body = to_compact_json(report_json(report())),
+    http.send({.method = "POST",
+               .path = kAgentPath,
+               .body = to_compact_json(report_json(report())),
                .timeout = std::max<Duration>(period_, 2s)},
               [&, asked_at](const HttpReply& reply) {
                 asking = false;
                 try {
                   if (!reply.ok()) throw ServiceError(std::string(trim(reply.body)));
                   take(lease_from_json(parse_json(reply.body)), asked_at);
-                  if (!std::exchange(server_problem_, "").empty()) log_line("the server answers again");
+                  if (!std::exchange(server_problem_, "").empty())
+                    log_line("the server answers again");
                 } catch (const std::runtime_error& error) {
                   if (server_problem_.empty())
-                    complain(server_problem_, fmt::format("no lease from {}: {}", server.url, error.what()));
+                    complain(server_problem_,
+                             fmt::format("no lease from {}: {}", server.url, error.what()));
                 }
-                if (!lease_end_ && (!has_been_safe_ || next_report_ > Time())) fall_back("there is no lease");
+                if (!lease_end_ && (!has_been_safe_ || next_report_ > Time()))
+                  fall_back("there is no lease");
               });
   };
   while (!stop()) {

@@ -15,7 +15,8 @@ std::string job_in_cgroup(std::string_view text) {
     if (part.starts_with("job_") && all_digits(part.substr(4))) return std::string(part.substr(4));
     // "pod1234-..." under cgroupfs, and "kubepods-burstable-pod1234_....slice" under systemd.
     if (part.ends_with(".slice")) part.remove_suffix(6);
-    if (part.size() < kUidLength || !part.substr(0, part.size() - kUidLength).ends_with("pod")) continue;
+    if (part.size() < kUidLength || !part.substr(0, part.size() - kUidLength).ends_with("pod"))
+      continue;
     std::string uid(part.substr(part.size() - kUidLength));
     std::ranges::replace(uid, '_', '-');
     return uid;

@@ -23,7 +23,8 @@ int run_agent(const Arguments& arguments) {
   }
   const HttpEndpoint server = server_endpoint(arguments);
   if (server.bearer_token.empty())
-    throw InputError("an agent needs a token", "give the server's --agent-token-file as --token-file");
+    throw InputError("an agent needs a token",
+                     "give the server's --agent-token-file as --token-file");
   stop_gently_on_signal();
   agent.run(server, stop_requested);
   return kDone;

@@ -40,13 +40,16 @@ int fit_power_curve(const Arguments& arguments, const std::vector<Sweep>& sweeps
     throw InputError("the options do not suit a power sweep",
                      "give --cluster or --gpu, -o only with --cluster, and no --check");
   }
-  Cluster cluster = arguments.has("--cluster") ? *load_cluster(arguments.text("--cluster")) : Cluster();
-  GpuModel gpu = arguments.has("--gpu") ? gpu_model(arguments.text("--gpu"))
-                                        : cluster.types[measured_type(cluster, arguments.text("--node-type"))].gpu;
+  Cluster cluster =
+      arguments.has("--cluster") ? *load_cluster(arguments.text("--cluster")) : Cluster();
+  GpuModel gpu = arguments.has("--gpu")
+                     ? gpu_model(arguments.text("--gpu"))
+                     : cluster.types[measured_type(cluster, arguments.text("--node-type"))].gpu;
   for (const NodeType& type : cluster.types) {
     if (type.gpu.name == gpu.name) gpu = type.gpu;
   }
-  CurveFit fit = located({arguments.all("LOG").front()}, "", [&] { return fit_curve(sweeps, gpu); });
+  CurveFit fit =
+      located({arguments.all("LOG").front()}, "", [&] { return fit_curve(sweeps, gpu); });
   fit.workload.name = arguments.text("--workload", builtin_workloads().front().name);
   std::erase_if(cluster.workloads, [&](const Workload& old) {
     return key_form(old.name) == key_form(fit.workload.name) && old.gpu == fit.workload.gpu;
@@ -59,7 +62,8 @@ int fit_power_curve(const Arguments& arguments, const std::vector<Sweep>& sweeps
 }
 
 int fit_links(const Arguments& arguments, const std::vector<AllReduceRun>& fitted) {
-  if (!arguments.has("--cluster")) throw InputError("--cluster is required for nccl-tests logs", "add it");
+  if (!arguments.has("--cluster"))
+    throw InputError("--cluster is required for nccl-tests logs", "add it");
   const auto before = load_cluster(arguments.text("--cluster"));
   const NodeTypeId type = measured_type(*before, arguments.text("--node-type"));
   const auto checked = read_logs(arguments.all("--check"));
@@ -99,7 +103,10 @@ Command calibrate_command() {
       "calibrate",
       "Fit the link figures of a cluster to nccl-tests logs, or a power curve to a sweep of caps",
       "wattle calibrate 1node.log 2nodes.log --cluster cluster.yaml -o calibrated.yaml",
-      {{"LOG", "FILE", "Output of all_reduce_perf on close nodes, or a CSV of power_limit,throughput,average_power", true, true},
+      {{"LOG", "FILE",
+        "Output of all_reduce_perf on close nodes, or a CSV of "
+        "power_limit,throughput,average_power",
+        true, true},
        {"--cluster", "FILE", "The cluster file"},
        {"--workload", "KIND", "What a sweep measured (default: training)"},
        {"--gpu", "MODEL", "And on which GPU (default: that of the node type)"},

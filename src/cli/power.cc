@@ -14,24 +14,29 @@ int show_files(const Arguments& arguments) {
       readings.add(reading_json(reading));
     }
   }
-  print(arguments.has("--json") ? to_json(Value::map({{"readings", readings}})) : readings_text(readings));
+  print(arguments.has("--json") ? to_json(Value::map({{"readings", readings}}))
+                                : readings_text(readings));
   return kDone;
 }
 
 int power(const Arguments& arguments) {
   Value change = Value::map();
-  for (const auto& [flag, key] : {std::pair("--domain", "name"), {"--limit", "limit"},
-                                  {"--cooling", "cooling"}, {"--other-load", "other_load"}}) {
+  for (const auto& [flag, key] : {std::pair("--domain", "name"),
+                                  {"--limit", "limit"},
+                                  {"--cooling", "cooling"},
+                                  {"--other-load", "other_load"}}) {
     if (arguments.has(flag)) change.add(key, arguments.text(flag));
   }
   const bool changes = !change.items().empty();
-  if (changes && (!arguments.has("--domain") || change.items().size() < 2 || arguments.has("FILE"))) {
+  if (changes &&
+      (!arguments.has("--domain") || change.items().size() < 2 || arguments.has("FILE"))) {
     throw InputError("a change needs a domain and a figure, and no file",
                      "write it like --domain r1 --limit 30kW");
   }
   if (arguments.has("FILE")) return show_files(arguments);
-  const Value status = ask_server(
-      arguments, changes ? HttpRequest{"POST", "/v1/power/limits", to_json(change)} : HttpRequest{.path = "/v1/power"});
+  const Value status =
+      ask_server(arguments, changes ? HttpRequest{"POST", "/v1/power/limits", to_json(change)}
+                                    : HttpRequest{.path = "/v1/power"});
   print(arguments.has("--json") ? to_json(status) : power_status_text(status));
   return kDone;
 }
@@ -42,7 +47,8 @@ Command power_command() {
   Command command{"power",
                   "Show or change a server's power limits, or read saved telemetry",
                   "wattle power --domain row-a --limit 700kW",
-                  {{"FILE", "FILE", "Saved output of an exporter, Prometheus, Redfish or nvidia-smi", false, true},
+                  {{"FILE", "FILE",
+                    "Saved output of an exporter, Prometheus, Redfish or nvidia-smi", false, true},
                    {"--domain", "NAME", "The feed, rack, node or module to change"},
                    {"--limit", "WATTS", "Its limit, or \"default\" for the cluster file's"},
                    {"--cooling", "WATTS", "The heat that can be taken from it, likewise"},

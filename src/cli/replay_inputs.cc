@@ -49,7 +49,8 @@ PowerOptions read_power_options(const Arguments& arguments, const Cluster& clust
   arguments.read("--reading-noise", options.reading_noise, parse_share);
   arguments.read("--reading-delay", options.reading_delay, [](std::string_view text) {
     const Duration delay = parse_duration(text);
-    if (delay > std::chrono::hours(1)) throw InputError(quote(text) + " is too long", "give up to 1h");
+    if (delay > std::chrono::hours(1))
+      throw InputError(quote(text) + " is too long", "give up to 1h");
     return delay;
   });
   arguments.read("--throttling", options.throttling, parse_throttling);
@@ -58,7 +59,8 @@ PowerOptions read_power_options(const Arguments& arguments, const Cluster& clust
     return parse_integer(text, 0, std::numeric_limits<int>::max());
   });
   if (arguments.has("--power-events"))
-    options.incidents = read_power_incidents(read_text_file(arguments.text("--power-events")), cluster);
+    options.incidents =
+        read_power_incidents(read_text_file(arguments.text("--power-events")), cluster);
   return options;
 }
 
@@ -73,7 +75,8 @@ void check_power(const Cluster& cluster, const Trace& trace, const std::string& 
   const PowerTree tree(cluster);
   std::vector<std::string> empty;
   for (int feed = 0; feed < tree.feeds(); ++feed) {
-    if (tree[feed].nodes == 0 && tree[feed].spec.other_load == 0) empty.push_back(tree[feed].spec.name);
+    if (tree[feed].nodes == 0 && tree[feed].spec.other_load == 0)
+      empty.push_back(tree[feed].spec.name);
   }
   if (!empty.empty())
     warnings.push_back("no rack, node or feed is under these power domains: " + some_of(empty));
@@ -89,7 +92,8 @@ std::vector<Option> replay_options() {
        true},
       {"--no-slowdown", "", "Run every job for exactly its recorded duration"},
       {"--no-queue", "", "Start a job that fits when it arrives, and reject one that does not"},
-      {"--model-error", "SHARE", "Have the scheduler misjudge links and power curves by this much: 30% or -30%"},
+      {"--model-error", "SHARE",
+       "Have the scheduler misjudge links and power curves by this much: 30% or -30%"},
       {"--outages", "FILE",
        "Failures, drains and maintenance: a CSV of event,nodes,start,duration"},
       {"--fail-every", "TIME", "Fail each node at random, this long apart on average"},
@@ -143,7 +147,8 @@ Outcome ReplayInputs::inspect(const Policy& policy, Time at,
   return replay(cluster_, trace_, policy, options);
 }
 
-ReplayResult ReplayInputs::run(const Policy& policy, const std::string& schedule_path, const std::string& energy_path) const {
+ReplayResult ReplayInputs::run(const Policy& policy, const std::string& schedule_path,
+                               const std::string& energy_path) const {
   ProgressBar progress(policy.name);
   ReplayOptions options = options_;
   OutputFile schedule(schedule_path);
@@ -157,8 +162,12 @@ ReplayResult ReplayInputs::run(const Policy& policy, const std::string& schedule
   schedule.commit();
   if (!energy_path.empty()) energy.write(job_energy_csv(trace_, outcome, policy));
   energy.commit();
-  return {policy.name, outcome.installed_gpus, summarize(trace_, outcome),
-          std::move(outcome.rejections), costs_, energy_by_team(trace_, outcome, policy)};
+  return {policy.name,
+          outcome.installed_gpus,
+          summarize(trace_, outcome),
+          std::move(outcome.rejections),
+          costs_,
+          energy_by_team(trace_, outcome, policy)};
 }
 
 }  // namespace wattle

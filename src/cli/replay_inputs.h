@@ -20,7 +20,8 @@ class ReplayInputs {
                                 std::function<void(const Waiter&)> inspect) const;
   // A preset or a policy file, with the options that change it.
   [[nodiscard]] Policy policy(const std::string& name) const;
-  // Writes the runs to `schedule_path` and the jobs' energy to `energy_path`, unless they are empty.
+  // Writes the runs to `schedule_path` and the jobs' energy to `energy_path`, unless they are
+  // empty.
   [[nodiscard]] ReplayResult run(const Policy& policy, const std::string& schedule_path,
                                  const std::string& energy_path = "") const;
 

@@ -10,7 +10,8 @@ namespace {
 using namespace std::chrono_literals;
 
 // "URL" or "NAME=URL".
-std::vector<TelemetrySource::Target> targets_of(const Arguments& arguments, const std::string& flag) {
+std::vector<TelemetrySource::Target> targets_of(const Arguments& arguments,
+                                                const std::string& flag) {
   std::vector<TelemetrySource::Target> targets;
   for (const std::string& text : arguments.all(flag)) {
     const auto equals = text.substr(0, text.find("://")).find('=');
@@ -18,11 +19,14 @@ std::vector<TelemetrySource::Target> targets_of(const Arguments& arguments, cons
     if (equals != std::string::npos) target.name = text.substr(0, equals);
     target.url = text.substr(equals == std::string::npos ? 0 : equals + 1);
     if (!target.url.starts_with("http://") && !target.url.starts_with("https://"))
-      throw InputError({flag}, quote(target.url) + " is not a URL", "start it with http:// or https://");
+      throw InputError({flag}, quote(target.url) + " is not a URL",
+                       "start it with http:// or https://");
     if (contains(split(target.url, "/")[2], "@"))
-      throw InputError({flag}, "the URL holds a login, which logs would show", "give it in a file: see --help");
+      throw InputError({flag}, "the URL holds a login, which logs would show",
+                       "give it in a file: see --help");
     if (flag == "--redfish" && target.name.empty() && !contains(target.url, "{node}"))
-      throw InputError({flag}, "it does not say what it measures", "write NAME=URL, or put {node} in the URL");
+      throw InputError({flag}, "it does not say what it measures",
+                       "write NAME=URL, or put {node} in the URL");
     while (flag == "--prometheus" && target.url.ends_with('/')) target.url.pop_back();
   }
   return targets;
@@ -33,14 +37,17 @@ std::vector<TelemetrySource> sources_of(const Arguments& arguments, const PowerP
   arguments.read("--poll-every", interval, [&](std::string_view text) {
     const Duration every = parse_duration(text);
     if (every >= 50ms && every < policy.stale_after) return every;
-    throw InputError(quote(text) + " is out of range", "give from 50ms to below the policy's stale_after");
+    throw InputError(quote(text) + " is out of range",
+                     "give from 50ms to below the policy's stale_after");
   });
   const std::string authority = file_text(arguments, "--telemetry-ca");
   std::vector<TelemetrySource> sources{
-      {TelemetrySource::kPrometheus, targets_of(arguments, "--prometheus"),
+      {TelemetrySource::kPrometheus,
+       targets_of(arguments, "--prometheus"),
        {.bearer_token = file_text(arguments, "--prometheus-token-file")}},
       {TelemetrySource::kExporter, targets_of(arguments, "--scrape")},
-      {TelemetrySource::kRedfish, targets_of(arguments, "--redfish"),
+      {TelemetrySource::kRedfish,
+       targets_of(arguments, "--redfish"),
        {.basic_login = file_text(arguments, "--redfish-login-file")}}};
   std::erase_if(sources, [](const TelemetrySource& source) { return source.targets.empty(); });
   for (TelemetrySource& source : sources) {
@@ -57,7 +64,8 @@ std::vector<Option> power_options() {
   return {
       {"--prometheus", "URL", "Read dcgm-exporter and node_exporter through this Prometheus"},
       {"--prometheus-token-file", "FILE", "Its bearer token"},
-      {"--scrape", "[NODE=]URL", "Or read an exporter itself; {node} stands for each node", false, true},
+      {"--scrape", "[NODE=]URL", "Or read an exporter itself; {node} stands for each node", false,
+       true},
       {"--redfish", "NAME=URL", "The Redfish resource with a node's or a feed's draw", false, true},
       {"--redfish-login-file", "FILE", "USER:PASSWORD for those"},
       {"--telemetry-ca", "FILE", "The authority that signed these sources' certificates"},
@@ -73,7 +81,8 @@ std::unique_ptr<Service> start_power(const Arguments& arguments, Loop& loop, Rou
     throw InputError("caps are set by agents", "give --agent-token-file too");
   const PowerPolicy& policy = loop.core().policy().power;
   if (arguments.has("--set-caps") && policy.mode != PowerPolicy::kManaged)
-    throw InputError("the policy does not manage power", "leave --set-caps out, or use the power mode managed");
+    throw InputError("the policy does not manage power",
+                     "leave --set-caps out, or use the power mode managed");
   auto power = std::make_unique<PowerService>(
       PowerSetup{sources_of(arguments, policy), !agent_token.empty(), arguments.has("--set-caps"),
                  state_folder.empty() ? "" : state_folder + "/power-limits.json"});

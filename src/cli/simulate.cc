@@ -8,7 +8,8 @@ namespace {
 int simulate(const Arguments& arguments) {
   const ReplayInputs inputs(arguments);
   const Policy policy = inputs.policy(arguments.text("--policy", "wattle"));
-  const ReplayResult result = inputs.run(policy, arguments.text("--schedule"), arguments.text("--energy"));
+  const ReplayResult result =
+      inputs.run(policy, arguments.text("--schedule"), arguments.text("--energy"));
   warn(rejection_warnings(result));
   if (arguments.text("--schedule") != "-" && arguments.text("--energy") != "-") {
     print(arguments.has("--json") ? to_json(replay_json(result)) : replay_text(result));

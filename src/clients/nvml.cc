@@ -46,8 +46,10 @@ int Nvml::call(const char* function, Arguments... arguments) const {
 
 void Nvml::check(int status, const std::string& doing) const {
   if (status == 0) return;
-  const auto describe = reinterpret_cast<const char* (*)(int)>(dlsym(library_.get(), "nvmlErrorString"));
-  throw ServiceError(fmt::format("{}: {}", doing, describe == nullptr ? "this is not NVML" : describe(status)));
+  const auto describe =
+      reinterpret_cast<const char* (*)(int)>(dlsym(library_.get(), "nvmlErrorString"));
+  throw ServiceError(
+      fmt::format("{}: {}", doing, describe == nullptr ? "this is not NVML" : describe(status)));
 }
 
 Nvml::Nvml(const std::string& library) : library_(dlopen(library.c_str(), RTLD_NOW), &dlclose) {
@@ -79,13 +81,15 @@ Nvml::Gpu Nvml::read(const std::string& uuid) const {
   std::array<char, kTextSize> model{};
   unsigned first = 0;
   unsigned second = 0;
-  const int status = handle == nullptr ? kGpuIsLost : call("nvmlDeviceGetPowerUsage", handle, &first);
+  const int status =
+      handle == nullptr ? kGpuIsLost : call("nvmlDeviceGetPowerUsage", handle, &first);
   gpu.is_lost = status == kGpuIsLost;
   if (gpu.is_lost) return gpu;
   if (status == 0) gpu.watts = first / 1e3;
   if (call("nvmlDeviceGetName", handle, model.data(), kTextSize) == 0) gpu.model = model.data();
   // Something else may hold it below its setting for now, and a setting may not have taken yet.
-  for (const char* getter : {"nvmlDeviceGetEnforcedPowerLimit", "nvmlDeviceGetPowerManagementLimit"}) {
+  for (const char* getter :
+       {"nvmlDeviceGetEnforcedPowerLimit", "nvmlDeviceGetPowerManagementLimit"}) {
     if (call(getter, handle, &first) == 0) gpu.cap = std::max(gpu.cap.value_or(0), first / 1e3);
   }
   if (call("nvmlDeviceGetPowerManagementLimitConstraints", handle, &first, &second) == 0) {
@@ -107,8 +111,10 @@ Nvml::Gpu Nvml::read(const std::string& uuid) const {
 
   std::array<Process, 256> processes{};
   unsigned count = processes.size();
-  if (call("nvmlDeviceGetComputeRunningProcesses_v3", handle, &count, processes.data()) != 0) count = 0;
-  for (unsigned i = 0; i < count; ++i) gpu.processes.push_back(static_cast<int>(processes.at(i).pid));
+  if (call("nvmlDeviceGetComputeRunningProcesses_v3", handle, &count, processes.data()) != 0)
+    count = 0;
+  for (unsigned i = 0; i < count; ++i)
+    gpu.processes.push_back(static_cast<int>(processes.at(i).pid));
   return gpu;
 }
 
@@ -133,10 +139,13 @@ int Nvml::nvlinks(Device from, Device to) const {
       int kind = 0;
       PciPlace end{};
       if (call("nvmlDeviceGetNvLinkState", handle, link, &active) != 0 || active == 0) continue;
-      if (call("nvmlDeviceGetNvLinkRemoteDeviceType", handle, link, &kind) == 0 && kind == kSwitchDevice) {
+      if (call("nvmlDeviceGetNvLinkRemoteDeviceType", handle, link, &kind) == 0 &&
+          kind == kSwitchDevice) {
         ++switched.at(side);
-      } else if (side == 0 && call("nvmlDeviceGetNvLinkRemotePciInfo_v2", handle, link, &end) == 0 &&
-                 std::tie(end.domain, end.bus, end.device) == std::tie(target.domain, target.bus, target.device)) {
+      } else if (side == 0 &&
+                 call("nvmlDeviceGetNvLinkRemotePciInfo_v2", handle, link, &end) == 0 &&
+                 std::tie(end.domain, end.bus, end.device) ==
+                     std::tie(target.domain, target.bus, target.device)) {
         ++direct;
       }
     }

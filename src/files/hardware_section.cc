@@ -85,8 +85,9 @@ void read_power_figures(const Fields& fields, NodeType& type) {
   fields.read("modules", type.modules, [&](std::string_view text) {
     const int modules = parse_integer(text, 0, limits::kGpusPerNode);
     if (modules == 0 || type.gpus % modules == 0) return modules;
-    throw InputError(fmt::format("{} do not split evenly over {}", counted(type.gpus, "GPU"), modules),
-                     "give the number of CPUs that share a limit with GPUs, or 0");
+    throw InputError(
+        fmt::format("{} do not split evenly over {}", counted(type.gpus, "GPU"), modules),
+        "give the number of CPUs that share a limit with GPUs, or 0");
   });
 }
 
@@ -94,7 +95,8 @@ NodeType read_type(const Fields& file, const Value& entry,
                    const std::map<std::string, GpuModel>& models) {
   const Fields fields =
       file.nested(entry, {"gpu", "gpus", "cpus", "memory", "rated_watts", "base_watts", "nics",
-                          "nic_bandwidth", "nvme", "nvme_bandwidth", "layout", "cpu_watts", "limit_watts", "modules", "module_limit", "module_base_watts"});
+                          "nic_bandwidth", "nvme", "nvme_bandwidth", "layout", "cpu_watts",
+                          "limit_watts", "modules", "module_limit", "module_base_watts"});
   const NodeType builtin = find_builtin_node_type(entry.key()).value_or(NodeType{});
   const std::string model = fields["gpu"].is_null() ? builtin.gpu.name : fields.text("gpu");
   int gpus = builtin.gpus;

@@ -6,8 +6,8 @@
 
 namespace wattle {
 
-// The `power` and `workloads` of a cluster file, and the `power` of a policy file. The readers throw
-// InputError.
+// The `power` and `workloads` of a cluster file, and the `power` of a policy file. The readers
+// throw InputError.
 std::vector<PowerDomain> read_power(const Fields& file);
 Value write_power(const std::vector<PowerDomain>& domains);
 

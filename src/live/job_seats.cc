@@ -25,7 +25,8 @@ Allocation seated(const Allocation& advised, const std::set<int>& ended, const C
     for (const auto& seat : draws.node(member.node).seats) {
       if (seat.draw.share == 1 || !need.is_share()) free &= ~seat.draw.gpus;
     }
-    member.gpus = filled(0, static_cast<int>(divide_up(need.gpus, kMilli)), member.gpus & free, free);
+    member.gpus =
+        filled(0, static_cast<int>(divide_up(need.gpus, kMilli)), member.gpus & free, free);
     if (!need.is_share()) own[member.node] |= member.gpus;
     allocation.members.push_back(member);
   }
@@ -58,15 +59,18 @@ void JobSeats::sync(const Core& core, const Cluster& cluster, DrawTracker& draws
   for (const auto& [id, live] : core.jobs()) {
     if (!live.started || tracked_.contains(id)) continue;
     const auto ended = ended_members_.find(id);
-    const Allocation allocation = seated(
-        live.allocation, ended == ended_members_.end() ? std::set<int>() : ended->second, cluster, draws);
+    const Allocation allocation =
+        seated(live.allocation, ended == ended_members_.end() ? std::set<int>() : ended->second,
+               cluster, draws);
     if (allocation.members.empty()) continue;
-    draws.start(id, expected_power(cluster, *live.job.demand, allocation), live.job.priority, *live.started);
+    draws.start(id, expected_power(cluster, *live.job.demand, allocation), live.job.priority,
+                *live.started);
     tracked_.insert(id);
   }
 }
 
-void JobSeats::follow(const Core& core, NodeId node, const NodeReading& reading, DrawTracker& draws) {
+void JobSeats::follow(const Core& core, NodeId node, const NodeReading& reading,
+                      DrawTracker& draws) {
   const auto& seats = draws.node(node).seats;
   const int installed = count_of(draws.node(node).gpu_watts);
   for (const auto& seat : seats) {
@@ -74,12 +78,15 @@ void JobSeats::follow(const Core& core, NodeId node, const NodeReading& reading,
     if (live == core.jobs().end()) continue;
     GpuMask seen = 0;
     for (const GpuReading& gpu : reading.gpus) {
-      const auto is_its = [&](const std::string& user) { return is_called(live->second.job, user); };
+      const auto is_its = [&](const std::string& user) {
+        return is_called(live->second.job, user);
+      };
       if (gpu.index >= 0 && gpu.index < installed && std::ranges::any_of(gpu.users, is_its))
         seen |= gpu_bit(gpu.index);
     }
     const int count = std::popcount(seat.draw.gpus);
-    if (seen != 0) draws.move(seat.job, node, filled(filled(0, count, seen, 0), count, seat.draw.gpus, 0));
+    if (seen != 0)
+      draws.move(seat.job, node, filled(filled(0, count, seen, 0), count, seat.draw.gpus, 0));
   }
 }
 

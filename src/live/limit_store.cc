@@ -9,8 +9,11 @@
 namespace wattle {
 namespace {
 
-constexpr auto kFigures = std::to_array<std::pair<std::string_view, std::optional<Watts> LimitOverride::*>>(
-    {{"limit", &LimitOverride::limit}, {"cooling", &LimitOverride::cooling}, {"other_load", &LimitOverride::other_load}});
+constexpr auto kFigures =
+    std::to_array<std::pair<std::string_view, std::optional<Watts> LimitOverride::*>>(
+        {{"limit", &LimitOverride::limit},
+         {"cooling", &LimitOverride::cooling},
+         {"other_load", &LimitOverride::other_load}});
 
 }  // namespace
 
@@ -25,7 +28,9 @@ void LimitStore::take(const Value& request) {
   const std::string name = fields.required_text("name");
   LimitOverride figures = overrides_.contains(name) ? overrides_[name] : LimitOverride();
   for (const auto& [key, figure] : kFigures) {
-    if (std::ranges::count(request.items(), key, [](const Value& item) { return key_form(item.key()); }) == 0) continue;
+    if (std::ranges::count(request.items(), key,
+                           [](const Value& item) { return key_form(item.key()); }) == 0)
+      continue;
     (figures.*figure).reset();
     if (lower(fields.text(key)) != "default") fields.read(key, figures.*figure, parse_watts);
   }
@@ -46,7 +51,8 @@ void LimitStore::change(const Value& request) {
   try {
     write_output(path_, text);
   } catch (const std::runtime_error& error) {
-    throw ServiceError(std::string("the change holds, but a restart would undo it: ") + error.what());
+    throw ServiceError(std::string("the change holds, but a restart would undo it: ") +
+                       error.what());
   }
 }
 

@@ -26,8 +26,10 @@ std::vector<CapState> cap_states(const AgentReport& report, const NodeType& type
   for (const GpuReading& gpu : report.reading.gpus) {
     const auto is_sane = [&](Figure watts) { return watts > 0 && watts < 4 * rated; };
     if (!is_sane(gpu.cap)) continue;
-    const bool is_set = report.sets_caps && is_sane(gpu.min_cap) && is_sane(gpu.max_cap) && gpu.min_cap <= gpu.max_cap;
-    states[gpu.index] = {*gpu.cap, is_set ? *gpu.min_cap : *gpu.cap, is_set ? *gpu.max_cap : *gpu.cap};
+    const bool is_set = report.sets_caps && is_sane(gpu.min_cap) && is_sane(gpu.max_cap) &&
+                        gpu.min_cap <= gpu.max_cap;
+    states[gpu.index] = {*gpu.cap, is_set ? *gpu.min_cap : *gpu.cap,
+                         is_set ? *gpu.max_cap : *gpu.cap};
   }
   return states;
 }
@@ -35,14 +37,18 @@ std::vector<CapState> cap_states(const AgentReport& report, const NodeType& type
 }  // namespace
 
 PowerService::PowerService(PowerSetup setup)
-    : has_agents_(setup.has_agents), sets_caps_(setup.sets_caps), limits_(std::move(setup.limits_file)) {
-  for (TelemetrySource& source : setup.sources) pollers_.push_back(std::make_unique<Poller>(std::move(source)));
+    : has_agents_(setup.has_agents),
+      sets_caps_(setup.sets_caps),
+      limits_(std::move(setup.limits_file)) {
+  for (TelemetrySource& source : setup.sources)
+    pollers_.push_back(std::make_unique<Poller>(std::move(source)));
 }
 
 void PowerService::applying(const Core& /*core*/, const Event& event) {
   seats_.note(event);
   must_rebuild_ = must_rebuild_ || std::holds_alternative<ClusterChanged>(event);
-  jobs_changed_ = jobs_changed_ || std::holds_alternative<JobEnded>(event) || std::holds_alternative<JobFound>(event);
+  jobs_changed_ = jobs_changed_ || std::holds_alternative<JobEnded>(event) ||
+                  std::holds_alternative<JobFound>(event);
 }
 
 void PowerService::decided(const Core& /*core*/, const std::vector<Decision>& decisions) {
@@ -54,7 +60,8 @@ void PowerService::rebuild(const Core& core) {
   policy_ = core.policy().power;
   policy_.caps = sets_caps_;
   const auto cluster = std::make_shared<const Cluster>(core.cluster());
-  control_ = std::make_unique<PowerControl>(PowerControl::Setup{cluster, policy_, is_measuring()}, core.now());
+  control_ = std::make_unique<PowerControl>(PowerControl::Setup{cluster, policy_, is_measuring()},
+                                            core.now());
   limits_.apply_to(control_->tree(), control_->limits());
   nodes_ = cluster->nodes_by_name();
   std::vector<std::string> names;
@@ -69,7 +76,8 @@ void PowerService::rebuild(const Core& core) {
     const auto node = find_node(entry.first);
     return !node || count_of(entry.second.held) != cluster->type_of(*node).gpus;
   });
-  for (const auto& [name, agent] : agents_) control_->leases().report(*find_node(name), agent.held, agent.heard);
+  for (const auto& [name, agent] : agents_)
+    control_->leases().report(*find_node(name), agent.held, agent.heard);
   std::erase_if(readings_, [&](const auto& entry) { return entry.second.at < core.now() - 24h; });
   for (auto& [key, reading] : readings_) observe(core, reading);
   planned_ = {};
@@ -84,8 +92,10 @@ std::optional<NodeId> PowerService::find_node(const std::string& name) const {
 void PowerService::observe(const Core& core, NodeReading& reading) {
   reading.at = std::min(reading.at, core.now());
   const auto node = find_node(reading.name);
-  if (const int feed = control_->tree().find(reading.name); feed >= 0 && !nodes_.contains(reading.name)) {
-    if (reading.watts && !control_->tree().is_module(feed)) control_->observe_feed(feed, *reading.watts, reading.at);
+  if (const int feed = control_->tree().find(reading.name);
+      feed >= 0 && !nodes_.contains(reading.name)) {
+    if (reading.watts && !control_->tree().is_module(feed))
+      control_->observe_feed(feed, *reading.watts, reading.at);
     return;
   }
   if (!node) return;
@@ -94,7 +104,8 @@ void PowerService::observe(const Core& core, NodeReading& reading) {
   if (const auto agent = agents_.find(reading.name); agent != agents_.end()) {
     const std::vector<GpuReading>& known = agent->second.report.reading.gpus;
     for (GpuReading& gpu : reading.gpus) {
-      if (const auto same = std::ranges::find(known, gpu.uuid, &GpuReading::uuid); same != known.end())
+      if (const auto same = std::ranges::find(known, gpu.uuid, &GpuReading::uuid);
+          same != known.end())
         gpu.index = same->index;
     }
   }
@@ -108,7 +119,9 @@ void PowerService::observe(const Core& core, NodeReading& reading) {
 
 void PowerService::tick(Core& core) {
   // The scheduler must not count on caps that nobody sets.
-  if (core.policy().power.caps != sets_caps_ && (is_measuring() || (core.wiring() && !core.wiring()->power.empty()) || (control_ && control_->tree().feeds() > 0))) {
+  if (core.policy().power.caps != sets_caps_ &&
+      (is_measuring() || (core.wiring() && !core.wiring()->power.empty()) ||
+       (control_ && control_->tree().feeds() > 0))) {
     Policy policy = core.policy();
     policy.power.caps = sets_caps_;
     core.set_policy(std::move(policy));
@@ -117,7 +130,8 @@ void PowerService::tick(Core& core) {
   PowerPolicy wanted = core.policy().power;
   wanted.caps = sets_caps_;
   if (must_rebuild_ || wanted != policy_) rebuild(core);
-  const Duration pause = jobs_changed_ ? std::min<Duration>(policy_.period / 2, 100ms) : policy_.period / 2;
+  const Duration pause =
+      jobs_changed_ ? std::min<Duration>(policy_.period / 2, 100ms) : policy_.period / 2;
   if (core.now() >= planned_ + pause) plan(core);
 }
 
@@ -173,14 +187,16 @@ void PowerService::raise_alarms(Core& core) {
     }
   }
   for (const auto& poller : pollers_) {
-    for (const auto& [url, cause] : poller->failures()) alarms_.push_back({"telemetry_source", url, cause});
+    for (const auto& [url, cause] : poller->failures())
+      alarms_.push_back({"telemetry_source", url, cause});
   }
   for (const auto& [id, run] : control_->draws().runs()) {
     const Job& job = core.jobs().at(id).job;
     if (job.demand->total_gpus() == 0 || now - run.busy_at < policy_.idle_after) continue;
-    alarms_.push_back({"idle_job", job.name,
-                       fmt::format("it has held {} idle for {}", describe({job.demand->total_gpus()}),
-                                   format_duration(now - run.busy_at))});
+    alarms_.push_back(
+        {"idle_job", job.name,
+         fmt::format("it has held {} idle for {}", describe({job.demand->total_gpus()}),
+                     format_duration(now - run.busy_at))});
   }
   // Figures stay out of the log, where every change would be a line.
   for (const char* kind : kAlarmKinds) {
@@ -210,10 +226,12 @@ AgentLease PowerService::answer(Core& core, AgentReport report) {
   if (must_rebuild_ || jobs_changed_) tick(core);
   require_control();
   const auto node = find_node(report.reading.name);
-  if (!node) throw InputError("the cluster has no node " + quote(report.reading.name), "give --node");
+  if (!node)
+    throw InputError("the cluster has no node " + quote(report.reading.name), "give --node");
   const NodeType& type = core.cluster().type_of(*node);
   if (count_of(report.reading.gpus) > type.gpus) {
-    throw InputError(fmt::format("the agent has {}, and the scheduler knows of {}", counted(count_of(report.reading.gpus), "GPU"), type.gpus),
+    throw InputError(fmt::format("the agent has {}, and the scheduler knows of {}",
+                                 counted(count_of(report.reading.gpus), "GPU"), type.gpus),
                      "check the node's device plugin and its type");
   }
   AgentRecord& agent = agents_[core.cluster().nodes[*node].name];
@@ -251,7 +269,8 @@ void PowerService::change_limits(Core& core, const Value& request) {
   }
   limits_.apply_to(control_->tree(), control_->limits());
   plan(core);
-  core.report({"limit", request["name"].text(), "the operator set " + std::string(trim(to_compact_json(request)))});
+  core.report({"limit", request["name"].text(),
+               "the operator set " + std::string(trim(to_compact_json(request)))});
   if (unsaved) std::rethrow_exception(unsaved);
 }
 

@@ -51,7 +51,8 @@ Value PowerService::status(const Core& core) const {
     teams.add(Value::map({{"name", team}, {"kwh", joules / kJoulesPerKwh}}));
   Value& alarms = status.set("alarms", Value::list());
   for (const Alarm& alarm : alarms_)
-    alarms.add(Value::map({{"kind", alarm.kind}, {"subject", alarm.subject}, {"text", alarm.text}}));
+    alarms.add(
+        Value::map({{"kind", alarm.kind}, {"subject", alarm.subject}, {"text", alarm.text}}));
   return status;
 }
 
@@ -81,7 +82,8 @@ void PowerService::add_metrics(const Core& core, std::vector<Metric>& metrics) c
   const std::vector<Watts> draws = feed_draws(core.now());
   for (int feed = 0; feed < tree.feeds(); ++feed) {
     const auto add = [&](const char* name, const char* help, Watts watts) {
-      if (watts != kNoLimit) metrics.push_back({name, help, watts, {{"domain", tree[feed].spec.name}}});
+      if (watts != kNoLimit)
+        metrics.push_back({name, help, watts, {{"domain", tree[feed].spec.name}}});
     };
     add("wattle_power_limit_watts", "The lower of a feed's limit and its cooling.",
         control_->limits().at(feed, core.now()));
@@ -92,7 +94,8 @@ void PowerService::add_metrics(const Core& core, std::vector<Metric>& metrics) c
         control_->leases().held(feed));
   }
   for (const auto& [team, joules] : joules_by_team_)
-    metrics.push_back({"wattle_energy_joules_total", "Drawn by a team's jobs.", joules, {{"team", team}}});
+    metrics.push_back(
+        {"wattle_energy_joules_total", "Drawn by a team's jobs.", joules, {{"team", team}}});
 }
 
 }  // namespace wattle

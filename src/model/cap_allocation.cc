@@ -165,7 +165,8 @@ class Market {
   // A domain's price is the whole price of a watt there, so a part pays the highest on its path.
   [[nodiscard]] double highest_price(int from, int below) const {
     double price = 0;
-    for (int at = from; at != below; at = problem_.parents[at]) price = std::max(price, prices_[at]);
+    for (int at = from; at != below; at = problem_.parents[at])
+      price = std::max(price, prices_[at]);
     return price;
   }
 
@@ -176,7 +177,8 @@ class Market {
     int last = -1;
     for (const int part : parts) {
       const int claim = claim_of_[part];
-      if (std::exchange(last, claim) != claim) bidders_.push_back({buyers_[claim], 0, costs_[claim]});
+      if (std::exchange(last, claim) != claim)
+        bidders_.push_back({buyers_[claim], 0, costs_[claim]});
       const double gpus = problem_.parts[part].gpus;
       seats_.push_back({gpus, highest_price(problem_.parts[part].domain, domain)});
       Bidder& bidder = bidders_.back();
@@ -232,9 +234,9 @@ class Market {
         high = {price, excess};
       }
       side = excess > 0 ? 1 : -1;
-      price = high.price < 0 ? price * (1.5 + trial)
-                             : std::lerp(low.price, high.price,
-                                         low.excess / (low.excess - high.excess));
+      price = high.price < 0
+                  ? price * (1.5 + trial)
+                  : std::lerp(low.price, high.price, low.excess / (low.excess - high.excess));
     }
     constexpr double kDearestGuess = 1;
     latest_price_ = std::min(price, kDearestGuess);

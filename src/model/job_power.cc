@@ -43,7 +43,8 @@ JobPower expected_power(const Cluster& cluster, const Demand& demand,
   power.set_gpu_watts(demand.gpu_watts > 0 ? demand.gpu_watts
                                            : workload.draw * power.gpu->max_watts);
 
-  std::ranges::sort(power.nodes, {}, [](const NodeDraw& on) { return std::pair(on.node, on.gpus); });
+  std::ranges::sort(power.nodes, {},
+                    [](const NodeDraw& on) { return std::pair(on.node, on.gpus); });
   auto kept = power.nodes.begin();
   for (auto next = kept + 1; next != power.nodes.end(); ++next) {
     if (next->node != kept->node) {

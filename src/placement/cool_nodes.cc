@@ -31,7 +31,8 @@ std::vector<Candidate> candidates(const Ledger& ledger, const PowerLedger& power
       GpuMask idle = need.is_share() ? ~GpuMask{0} : ledger.room(node).idle;
       for (int member = 0; member < members; ++member) {
         GpuMask gpus = 0;
-        for (auto n = divide_up(need.gpus, kMilli); n > 0; --n, idle &= idle - 1) gpus |= idle & -idle;
+        for (auto n = divide_up(need.gpus, kMilli); n > 0; --n, idle &= idle - 1)
+          gpus |= idle & -idle;
         here.members.push_back({node, gpus});
       }
       found.push_back(

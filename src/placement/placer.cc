@@ -38,10 +38,11 @@ double worth(const Placement& placement) {
 }  // namespace
 
 std::size_t Placer::DemandKey::hash() const {
-  std::size_t seed = hash_of(0, demand->training.tensor, demand->training.pipeline,
-                             std::hash<std::string>{}(demand->dataset.name),
-                             std::hash<double>{}(demand->gpu_watts + 1e4 * demand->cpu_watts + demand->dataset.read_rate),
-                             demand->anchors.empty() ? -1 : demand->anchors.front().value);
+  std::size_t seed = hash_of(
+      0, demand->training.tensor, demand->training.pipeline,
+      std::hash<std::string>{}(demand->dataset.name),
+      std::hash<double>{}(demand->gpu_watts + 1e4 * demand->cpu_watts + demand->dataset.read_rate),
+      demand->anchors.empty() ? -1 : demand->anchors.front().value);
   for (const Role& role : demand->roles) seed = hash_of(seed, role.members, role.resources.hash());
   return seed;
 }
@@ -146,8 +147,8 @@ Placement Placer::assess(const Request& request, const StepPlan& plan, Allocatio
     placement.power_speed = placement.power.curve->speed(effect.level);
     placement.harm = effect.harm;
   }
-  const double linked = std::min(
-      uplinks().efficiency(placement.profile) / ideal(request, placement.allocation), 1.0);
+  const double linked =
+      std::min(uplinks().efficiency(placement.profile) / ideal(request, placement.allocation), 1.0);
   // Data loads while the step runs, so the slower of the two sets the pace.
   placement.speed = std::min(linked * placement.power_speed, storage_.speed(placement.reading));
   return placement;
@@ -241,7 +242,8 @@ std::string Placer::lack_of_watts(const Placement& placement, Marks barred) {
   const int domain = power_.short_domain(placement.power, promised);
   const auto& loads = placement.power.domains;
   return fmt::format(
-      "the nodes that are free lack the power: it would need {:.0f} W of {}, which has {:.0f} W left",
+      "the nodes that are free lack the power: it would need {:.0f} W of {}, which has {:.0f} W "
+      "left",
       std::ranges::find(loads, domain, &std::pair<int, PowerLoad>::first)->second.firm,
       quote(power_.tree()[domain].spec.name), std::max(power_.firm_room(domain, promised), 0.0));
 }

@@ -113,12 +113,15 @@ int PowerLedger::short_domain(const PowerCharge& charge, const Promised& promise
 PowerEffect PowerLedger::effect(int domain, const PowerLoad& more) const {
   if (count_ == PowerCount::kRated) return {};
   const PowerLoad& load = loads_[domain];
-  const auto level = [&](Watts cpu, Watts span) { return (room_[domain] - cpu) / std::max(span, 1.0); };
+  const auto level = [&](Watts cpu, Watts span) {
+    return (room_[domain] - cpu) / std::max(span, 1.0);
+  };
   const double after = level(load.cpu + more.cpu, load.span + more.span);
   if (after >= 1) return {after};
   const PowerCurve& usual = builtin_workloads().front().curve;
-  return {more.span > 0 ? after : 1,
-          load.milli_gpus / kMilli * (usual.speed(level(load.cpu, load.span)) - usual.speed(after))};
+  return {
+      more.span > 0 ? after : 1,
+      load.milli_gpus / kMilli * (usual.speed(level(load.cpu, load.span)) - usual.speed(after))};
 }
 
 // A neighbour that is short of watts at two depths of the tree loses by the tighter only.

@@ -90,8 +90,12 @@ Summary summarize(const Trace& trace, const Outcome& outcome) {
                   .effective_gpus = outcome.effective_gpus,
                   .fragmentation = outcome.stranded_gpus / installed,
                   .disruptions = outcome.disruptions,
- .idle_gpus = std::max(outcome.installed_gpus - outcome.allocated_gpus - outcome.stranded_gpus, 0.0),
- .stranded_gpus = outcome.stranded_gpus, .slowdown = outcome.slowdown, .wasted_gpus = outcome.wasted_gpus, .power = outcome.power};
+                  .idle_gpus = std::max(
+                      outcome.installed_gpus - outcome.allocated_gpus - outcome.stranded_gpus, 0.0),
+                  .stranded_gpus = outcome.stranded_gpus,
+                  .slowdown = outcome.slowdown,
+                  .wasted_gpus = outcome.wasted_gpus,
+                  .power = outcome.power};
   summary.rejected = summary.jobs - summary.all.completed - outcome.disruptions.expired;
   for (std::size_t i = 0; i < by_queue.size(); ++i) {
     if (!by_queue[i].empty()) summary.by_queue.push_back(by_queue[i].take(outcome.queues[i]));

@@ -88,7 +88,8 @@ class PowerGrid::Feeds {
     double speed = 1;
     for (const auto& [run, part] : members) {
       if (std::exchange(last, run) != run)
-        speed = run->power.curve->speed(std::ranges::min_element(run->parts, {}, &Part::level)->level);
+        speed =
+            run->power.curve->speed(std::ranges::min_element(run->parts, {}, &Part::level)->level);
       total += busy_draw(*run, *part, part->level, speed);
     }
     return total;
@@ -102,8 +103,8 @@ class PowerGrid::Feeds {
     std::pair low(kLowestFactor, draw_at(feed, kLowestFactor, members) - goal);
     constexpr int kMostTrials = 30;
     for (int trial = 0; trial < kMostTrials && low.second < 0; ++trial) {
-      const double factor =
-          std::lerp(low.first, high.first, trial % 3 == 2 ? 0.5 : low.second / (low.second - high.second));
+      const double factor = std::lerp(
+          low.first, high.first, trial % 3 == 2 ? 0.5 : low.second / (low.second - high.second));
       const Watts excess = draw_at(feed, factor, members) - goal;
       if (std::abs(excess) < 1e-5 * goal) return;
       (excess > 0 ? high : low) = {factor, excess};
@@ -251,7 +252,8 @@ Watts PowerGrid::read(NodeId node, std::vector<Watts>& gpus) const {
     const Run& run = runs_[job];
     for (const Part& part : std::ranges::equal_range(run.parts, node, {}, &Part::node)) {
       const Watts each = busy_draw(run, part, part.level, run.speed) / std::popcount(part.gpus);
-      for (GpuMask rest = part.gpus; rest != 0; rest &= rest - 1) gpus[std::countr_zero(rest)] += each;
+      for (GpuMask rest = part.gpus; rest != 0; rest &= rest - 1)
+        gpus[std::countr_zero(rest)] += each;
     }
   }
   return nodes_[node].cpu;

@@ -31,8 +31,9 @@ void set_even_caps(PowerGrid& grid, const PowerLimits& limits, std::optional<Wat
   for (const NodeId node : shares.ids()) {
     const NodeType& type = tree.cluster().type_of(node);
     for (int gpu = 0; gpu < type.gpus; ++gpu) {
-      grid.set_cap(node, gpu, std::min(std::max(chosen.value_or(shares[node]), type.gpu.min_watts),
-                                       type.gpu.max_watts));
+      grid.set_cap(node, gpu,
+                   std::min(std::max(chosen.value_or(shares[node]), type.gpu.min_watts),
+                            type.gpu.max_watts));
     }
   }
 }
@@ -165,7 +166,9 @@ void PowerRig::apply_limits(Time now) {
 void PowerRig::take_readings(Time at) {
   Sample& sample = samples_.emplace_back(Sample{at + options_.reading_delay});
   sample.nodes.reserve(agents_.size());
-  const auto noisy = [&](Watts watts) { return watts * (1 + options_.reading_noise * swing(random_())); };
+  const auto noisy = [&](Watts watts) {
+    return watts * (1 + options_.reading_noise * swing(random_()));
+  };
   std::vector<Watts> gpus;
   for (const NodeId node : agents_.ids()) {
     const NodeType& type = cluster_.type_of(node);
@@ -266,7 +269,9 @@ bool PowerRig::steer(Time now) {
   // The first round lowers caps and reads them back, and the second raises the rest.
   for (int round = 0; round < 2 && policy_.sets_caps(); ++round) exchange(now, true);
   record_alarms(now);
-  const bool is_urgent = !news.nodes.empty() || (!news.budgets.empty() && (std::exchange(limits_moved_, false) || running_.empty()));
+  const bool is_urgent =
+      !news.nodes.empty() ||
+      (!news.budgets.empty() && (std::exchange(limits_moved_, false) || running_.empty()));
   if (!news.empty()) scheduler_.apply(now, std::move(news));
   return is_urgent;
 }

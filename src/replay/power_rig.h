@@ -23,7 +23,8 @@ class PowerRig {
   // What the job really draws. The same under every policy.
   [[nodiscard]] JobPower true_power(int trace_index, const Demand& demand,
                                     const Allocation& allocation) const;
-  void started(JobId id, const Demand& demand, const Allocation& allocation, int priority, Time now);
+  void started(JobId id, const Demand& demand, const Allocation& allocation, int priority,
+               Time now);
   void stopped(JobId id, Time now);
 
   [[nodiscard]] Time next_event() const;

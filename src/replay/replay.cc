@@ -29,7 +29,8 @@ std::shared_ptr<const Cluster> misjudged(const std::shared_ptr<const Cluster>& t
   }
   believed.storage_bandwidth *= factor;
   for (const Workload& usual : builtin_workloads()) {
-    if (&find_workload(truth->workloads, usual.name, "") == &usual) believed.workloads.push_back(usual);
+    if (&find_workload(truth->workloads, usual.name, "") == &usual)
+      believed.workloads.push_back(usual);
   }
   for (Workload& workload : believed.workloads) {
     for (double& speed : workload.curve.speeds) speed = std::pow(speed, 1 / factor);
@@ -57,7 +58,8 @@ class Replay {
   Outcome run() {
     while (finished_ < count_of(trace_)) {
       const Time next_for_jobs = next_event();
-      const Time next = std::min(next_for_jobs, is_stalled(next_for_jobs) ? kNever : rig_.next_event());
+      const Time next =
+          std::min(next_for_jobs, is_stalled(next_for_jobs) ? kNever : rig_.next_event());
       if (next > options_.inspect_at && !std::exchange(inspected_, true)) inspect();
       if (next == kNever) {
         reject_the_stranded();
@@ -74,7 +76,8 @@ class Replay {
     }
     const double window = to_seconds(std::min(window_end_, now_));
     for (double* mean :
-         {&outcome_.allocated_gpus, &outcome_.effective_gpus, &outcome_.stranded_gpus, &outcome_.wasted_gpus, &outcome_.power.mean_draw}) {
+         {&outcome_.allocated_gpus, &outcome_.effective_gpus, &outcome_.stranded_gpus,
+          &outcome_.wasted_gpus, &outcome_.power.mean_draw}) {
       *mean = window > 0 ? *mean / window : 0;
     }
     outcome_.slowdown.add(slowdown_, window > 0 ? 1 / window : 0);
@@ -120,7 +123,9 @@ class Replay {
 
   [[nodiscard]] Time next_event() const {
     return std::min({next_arrival(), world_.next_end().first,
-                     !rig_.server_is_up() ? kNever : must_decide_ ? now_ : std::max(wake_up_, now_),
+                     !rig_.server_is_up() ? kNever
+                     : must_decide_       ? now_
+                                          : std::max(wake_up_, now_),
                      leaving_.empty() ? kNever : leaving_.begin()->first,
                      node_changes_.empty() ? kNever : node_changes_.begin()->first});
   }
@@ -272,7 +277,8 @@ class Replay {
     outcome_.disruptions.lost_gpu_seconds += wasted - restarting * gpus;
     if (run.started < window_end_) {
       const double in_window =
-          wasted * (now_ <= window_end_ ? 1 : ratio((window_end_ - run.started).count(), ran.count()));
+          wasted *
+          (now_ <= window_end_ ? 1 : ratio((window_end_ - run.started).count(), ran.count()));
       outcome_.effective_gpus -= in_window;
       outcome_.wasted_gpus += in_window;
     }
@@ -321,11 +327,12 @@ class Replay {
   }
 
   void reject_the_stranded() {
-    const bool lacks_nodes = std::ranges::any_of(outages_on_, [](int outages) { return outages > 0; });
+    const bool lacks_nodes =
+        std::ranges::any_of(outages_on_, [](int outages) { return outages > 0; });
     ensure(lacks_nodes || world_.grid().tree().size() > 0 || !rig_.server_is_up(),
            "a waiting job starts once the cluster is idle");
     for (const auto& [index, id] : waiting()) {
-      carry_out(Refuse{id, lacks_nodes ? "the nodes that it needs never return to service"
+      carry_out(Refuse{id, lacks_nodes           ? "the nodes that it needs never return to service"
                            : rig_.server_is_up() ? "the power that it needs is never free"
                                                  : "the server never returns"});
     }

@@ -31,7 +31,8 @@ struct Waiter {
 
 struct ReplayOptions {
   bool slowdown = true;
-  // The scheduler believes the network and the power curves this much better than it is (negative: worse).
+  // The scheduler believes the network and the power curves this much better than it is (negative:
+  // worse).
   double model_error = 0;
   std::vector<Outage> outages;
   std::function<void(const RunRecord&)> on_run;

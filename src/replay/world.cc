@@ -16,8 +16,8 @@ bool is_time_sliced(const Resources& need) { return need.is_share() && !need.mig
 World::World(std::shared_ptr<const Cluster> cluster, bool slowdown, Throttling throttling)
     : model_(std::move(cluster)), grid_(model_.cluster(), throttling), slowdown_(slowdown) {}
 
-void World::start(JobId id, const SharedDemand& demand, Allocation allocation, JobPower power, Duration work,
-                  Time now) {
+void World::start(JobId id, const SharedDemand& demand, Allocation allocation, JobPower power,
+                  Duration work, Time now) {
   Run& run = runs_[id.value] = {.demand = demand,
                                 .gpus = allocation.total_gpus(),
                                 .started = now,
@@ -51,7 +51,8 @@ World::Stopped World::stop(JobId id, Time now) {
     lost_ = {};
   }
   return {std::move(run.placement.allocation), run.started,
-          finished ? run.work : std::min(from_seconds(run.done_seconds), run.work), grid_.stop(id, now)};
+          finished ? run.work : std::min(from_seconds(run.done_seconds), run.work),
+          grid_.stop(id, now)};
 }
 
 void World::share(JobId id, const Run& run, bool joining) {

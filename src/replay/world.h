@@ -25,7 +25,8 @@ class World {
     double joules = 0;
   };
 
-  void start(JobId id, const SharedDemand& demand, Allocation allocation, JobPower power, Duration work, Time now);
+  void start(JobId id, const SharedDemand& demand, Allocation allocation, JobPower power,
+             Duration work, Time now);
   Stopped stop(JobId id, Time now);
   // Brings speeds and ends up to date after the starts and stops of one instant.
   void settle(Time now);

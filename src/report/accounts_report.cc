@@ -19,8 +19,8 @@ void for_each_job(const Trace& trace, const Outcome& outcome, const Policy& poli
     const JobOutcome& fate = outcome.jobs[i];
     if (fate.first_start == kNever) continue;
     const double hours = fate.completed() ? to_seconds(trace[i].duration) / 3600 : 0;
-    visit(job, team_or_user(policy, job),
-          fate.joules / kJoulesPerKwh, hours * from_milli(job.demand->total_gpus()));
+    visit(job, team_or_user(policy, job), fate.joules / kJoulesPerKwh,
+          hours * from_milli(job.demand->total_gpus()));
   }
 }
 
@@ -30,7 +30,8 @@ const std::vector<GpuAccount>& gpu_accounts() {
   static const std::vector<GpuAccount> kAccounts{
       {"effective", "Effective GPUs", "busy GPUs times the speed they ran at",
        [](const Summary& s) { return s.effective_gpus; }},
-      {"idle", "  + idle", "on nodes without GPU jobs", [](const Summary& s) { return s.idle_gpus; }},
+      {"idle", "  + idle", "on nodes without GPU jobs",
+       [](const Summary& s) { return s.idle_gpus; }},
       {"fragmentation", "  + fragmentation", "idle on partly used nodes",
        [](const Summary& s) { return s.stranded_gpus; }},
       {"communication", "  + communication", "lost to distance and full links",
@@ -39,7 +40,8 @@ const std::vector<GpuAccount>& gpu_accounts() {
        [](const Summary& s) { return s.slowdown.time_slicing; }},
       {"power", "  + power", "lost to caps and throttling",
        [](const Summary& s) { return s.slowdown.power; }},
-      {"storage", "  + storage", "waiting for data", [](const Summary& s) { return s.slowdown.storage; }},
+      {"storage", "  + storage", "waiting for data",
+       [](const Summary& s) { return s.slowdown.storage; }},
       {"lost_work", "  + lost work", "done again; with the lines above, all GPUs",
        [](const Summary& s) { return s.wasted_gpus; }}};
   return kAccounts;
@@ -89,8 +91,8 @@ std::string job_energy_csv(const Trace& trace, const Outcome& outcome, const Pol
   std::string text = "job,team,kwh,gpu_hours\n";
   for_each_job(trace, outcome, policy,
                [&](const Job& job, const std::string& team, double kwh, double gpu_hours) {
-                 text += fmt::format("{},{},{:.6f},{:.6f}\n", csv_cell(job.name), csv_cell(team), kwh,
-                                     gpu_hours);
+                 text += fmt::format("{},{},{:.6f},{:.6f}\n", csv_cell(job.name), csv_cell(team),
+                                     kwh, gpu_hours);
                });
   return text;
 }
@@ -105,7 +107,8 @@ void add_accounts(const Summary& summary, int installed_gpus, const RunningCosts
   const PowerOutcome& power = summary.power;
   Value by_team = Value::map();
   for (const TeamEnergy& team : teams)
-    by_team.add(team.team, Value::map({{"kwh", team.kilowatt_hours}, {"gpu_hours", team.gpu_hours}}));
+    by_team.add(team.team,
+                Value::map({{"kwh", team.kilowatt_hours}, {"gpu_hours", team.gpu_hours}}));
   json.add("energy",
            Value::map({{"kwh", power.joules / kJoulesPerKwh},
                        {"mean_watts", power.mean_draw},

@@ -110,8 +110,10 @@ std::string comparison_table(Placer& placer, const Advice& advice, const Placeme
   }
   const auto costs_power = [](const Placement& p) { return p.power_speed < 1 || p.harm > 0; };
   if (costs_power(best) || (advice.runner_up && costs_power(*advice.runner_up))) {
-    add("speed that power allows", [](const Placement& p) { return fmt::format("{:.3f}", p.power_speed); });
-    add("effective GPUs that others lose", [](const Placement& p) { return fmt::format("{:.2f}", p.harm); });
+    add("speed that power allows",
+        [](const Placement& p) { return fmt::format("{:.3f}", p.power_speed); });
+    add("effective GPUs that others lose",
+        [](const Placement& p) { return fmt::format("{:.2f}", p.harm); });
   }
   if (best.reading.shared_rate > 0 ||
       (advice.runner_up && advice.runner_up->reading.shared_rate > 0)) {
@@ -154,7 +156,7 @@ Value placement_json(Placer& placer, const Placement& placement) {
   return Value::map({{"nodes", node_names(placer, placement)},
                      {"speed", placement.speed},
                      {"power_speed", placement.power_speed},
- {"others_lose_gpus", placement.harm},
+                     {"others_lose_gpus", placement.harm},
                      {"nodelist", slurm_nodelist(placer, placement)},
                      {"domains", domains},
                      {"step_s", step}});

@@ -12,7 +12,8 @@ namespace {
 
 std::string cell(const Value& figure, std::string_view unit, double scale = 1, int decimals = 0) {
   if (figure.is_null()) return "-";
-  return fmt::format("{:.{}f}{}", std::strtod(figure.text().c_str(), nullptr) * scale, decimals, unit);
+  return fmt::format("{:.{}f}{}", std::strtod(figure.text().c_str(), nullptr) * scale, decimals,
+                     unit);
 }
 
 std::string kilowatts(const Value& watts) { return cell(watts, " kW", 1e-3, 2); }
@@ -42,8 +43,9 @@ std::string curve_fit_text(const CurveFit& fit) {
   return fmt::format(
       "Workload {} on {} draws {} of the GPU's most. The curve is {} off, on average, over {} "
       "capped below their draw.\n\n{}{}",
-      quote(fit.workload.name), quote(fit.workload.gpu), percent(fit.workload.draw), percent(fit.error),
-      counted(fit.runs, "run"), curve.text(), fit.held_out.empty() ? "" : "\n" + checks.text());
+      quote(fit.workload.name), quote(fit.workload.gpu), percent(fit.workload.draw),
+      percent(fit.error), counted(fit.runs, "run"), curve.text(),
+      fit.held_out.empty() ? "" : "\n" + checks.text());
 }
 
 Value curve_fit_json(const CurveFit& fit) {
@@ -52,29 +54,32 @@ Value curve_fit_json(const CurveFit& fit) {
   Value checks = Value::list();
   for (const CurveFit::Check& check : fit.held_out)
     checks.add(Value::map({{"group", check.group}, {"runs", check.runs}, {"error", check.error}}));
-  return Value::map({{"workload", fit.workload.name},
-                     {"gpu", fit.workload.gpu},
-                     {"draw", fit.workload.draw},
-                     {"speeds", speeds},
-                     {"runs", fit.runs},
-                     {"error", fit.error},
-                     {"held_out", checks},
-                     {"held_out_error", fit.held_out.empty() ? Value() : Value(fit.held_out_error)}});
+  return Value::map(
+      {{"workload", fit.workload.name},
+       {"gpu", fit.workload.gpu},
+       {"draw", fit.workload.draw},
+       {"speeds", speeds},
+       {"runs", fit.runs},
+       {"error", fit.error},
+       {"held_out", checks},
+       {"held_out_error", fit.held_out.empty() ? Value() : Value(fit.held_out_error)}});
 }
 
 std::string readings_text(const Value& readings) {
-  TextTable table({"source", "", "draw", "limit", "busy", "memory", "temperature", "used by"}, "<<>>>>><");
+  TextTable table({"source", "", "draw", "limit", "busy", "memory", "temperature", "used by"},
+                  "<<>>>>><");
   for (const Value& node : readings.items()) {
     if (node["gpus"].items().empty() || !node["watts"].is_null()) {
-      table.add({name_in(node["name"]), "", cell(node["watts"], " W"), cell(node["limit"], " W"), "", "",
-                 cell(node["celsius"], " C")});
+      table.add({name_in(node["name"]), "", cell(node["watts"], " W"), cell(node["limit"], " W"),
+                 "", "", cell(node["celsius"], " C")});
     }
     for (const Value& gpu : node["gpus"].items()) {
       std::vector<std::string> users;
       for (const Value& user : gpu["users"].items()) users.push_back(name_in(user));
       table.add({name_in(node["name"]), "GPU " + gpu["index"].text(), cell(gpu["watts"], " W"),
                  cell(gpu["cap"], " W"), cell(gpu["utilization"], "%", 100),
-                 cell(gpu["memory_used"], " GiB", 1.0 / kGiB, 1), cell(gpu["celsius"], " C"), join(users)});
+                 cell(gpu["memory_used"], " GiB", 1.0 / kGiB, 1), cell(gpu["celsius"], " C"),
+                 join(users)});
     }
   }
   return table.text();
@@ -87,16 +92,19 @@ std::string power_status_text(const Value& status) {
     if (!entries.items().empty()) text += "\n" + table.text();
   };
   using Row = std::vector<std::string>;
-  add(status["domains"], TextTable({"feed", "limit", "draw", "other load", "GPU caps"}), [](const Value& feed) {
-    return Row{name_in(feed["name"]), kilowatts(feed["limit"]), kilowatts(feed["watts"]),
-               kilowatts(feed["other_load"]), kilowatts(feed["gpu_caps"])};
+  add(status["domains"], TextTable({"feed", "limit", "draw", "other load", "GPU caps"}),
+      [](const Value& feed) {
+        return Row{name_in(feed["name"]), kilowatts(feed["limit"]), kilowatts(feed["watts"]),
+                   kilowatts(feed["other_load"]), kilowatts(feed["gpu_caps"])};
+      });
+  add(status["jobs"], TextTable({"job", "draw", "each GPU, uncapped", "energy"}),
+      [](const Value& job) {
+        return Row{name_in(job["name"]), kilowatts(job["watts"]), cell(job["gpu_watts"], " W"),
+                   cell(job["kwh"], " kWh", 1, 2)};
+      });
+  add(status["teams"], TextTable({"team or user", "energy"}), [](const Value& team) {
+    return Row{name_in(team["name"]), cell(team["kwh"], " kWh", 1, 2)};
   });
-  add(status["jobs"], TextTable({"job", "draw", "each GPU, uncapped", "energy"}), [](const Value& job) {
-    return Row{name_in(job["name"]), kilowatts(job["watts"]), cell(job["gpu_watts"], " W"),
-               cell(job["kwh"], " kWh", 1, 2)};
-  });
-  add(status["teams"], TextTable({"team or user", "energy"}),
-      [](const Value& team) { return Row{name_in(team["name"]), cell(team["kwh"], " kWh", 1, 2)}; });
   add(status["alarms"], TextTable({"alarm", "", ""}, "<"), [](const Value& alarm) {
     return Row{name_in(alarm["kind"]), name_in(alarm["subject"]), name_in(alarm["text"])};
   });

@@ -57,7 +57,9 @@ std::vector<Measure> cluster_measures(const ReplayResult& of) {
   };
   auto at = measures.begin() + 1;
   for (const GpuAccount& account : gpu_accounts()) {
-    const auto text = [&](const Summary& s) { return fmt::format("{:.1f}", std::max(account.gpus(s), 0.0)); };
+    const auto text = [&](const Summary& s) {
+      return fmt::format("{:.1f}", std::max(account.gpus(s), 0.0));
+    };
     at = measures.insert(at, {account.name, account.meaning, text}) + 1;
   }
   return measures;
@@ -111,7 +113,8 @@ std::string replay_text(const ReplayResult& result) {
   return fmt::format("Simulated {} on {} under {}: {} completed, {} rejected.\n\n{}\n{}{}",
                      counted(summary.jobs, "job"), counted(result.installed_gpus, "GPU"),
                      result.policy, with_commas(summary.all.completed),
-                     with_commas(summary.rejected), times.text(), measures.text(), team_energy_text(result.teams));
+                     with_commas(summary.rejected), times.text(), measures.text(),
+                     team_energy_text(result.teams));
 }
 
 Value replay_json(const ReplayResult& result) {
@@ -123,29 +126,29 @@ Value replay_json(const ReplayResult& result) {
                                {"reason", rejection.reason}}));
   }
   Value json = Value::map({{"policy", result.policy},
-                     {"gpus", result.installed_gpus},
-                     {"jobs", summary.jobs},
-                     {"completed", summary.all.completed},
-                     {"rejected", summary.rejected},
-                     {"utilization", summary.utilization},
-                     {"effective_gpus", summary.effective_gpus},
-                     {"fragmentation", summary.fragmentation},
-                     {"preemptions", summary.disruptions.preemptions},
-                     {"resizes", summary.disruptions.resizes},
-                     {"failures", summary.disruptions.failures},
-                     {"expired", summary.disruptions.expired},
-                     {"lost_gpu_s", summary.disruptions.lost_gpu_seconds},
-                     {"restart_gpu_s", summary.disruptions.restart_gpu_seconds},
-                     {"wait_s", distribution_json(summary.all.wait)},
-                     {"jct_s", distribution_json(summary.all.completion)},
-                     {"gangs", Value::map({{"completed", summary.gangs},
-                                           {"tier0_domains", summary.leaves_spanned},
-                                           {"tier1_domains", summary.spines_spanned},
-                                           {"speed", summary.gang_speed}})},
-                     {"by_queue", groups_json(summary.by_queue)},
-                     {"by_size", groups_json(summary.by_size)},
-                     {"by_length", groups_json(summary.by_length)},
-                     {"rejections", rejections}});
+                           {"gpus", result.installed_gpus},
+                           {"jobs", summary.jobs},
+                           {"completed", summary.all.completed},
+                           {"rejected", summary.rejected},
+                           {"utilization", summary.utilization},
+                           {"effective_gpus", summary.effective_gpus},
+                           {"fragmentation", summary.fragmentation},
+                           {"preemptions", summary.disruptions.preemptions},
+                           {"resizes", summary.disruptions.resizes},
+                           {"failures", summary.disruptions.failures},
+                           {"expired", summary.disruptions.expired},
+                           {"lost_gpu_s", summary.disruptions.lost_gpu_seconds},
+                           {"restart_gpu_s", summary.disruptions.restart_gpu_seconds},
+                           {"wait_s", distribution_json(summary.all.wait)},
+                           {"jct_s", distribution_json(summary.all.completion)},
+                           {"gangs", Value::map({{"completed", summary.gangs},
+                                                 {"tier0_domains", summary.leaves_spanned},
+                                                 {"tier1_domains", summary.spines_spanned},
+                                                 {"speed", summary.gang_speed}})},
+                           {"by_queue", groups_json(summary.by_queue)},
+                           {"by_size", groups_json(summary.by_size)},
+                           {"by_length", groups_json(summary.by_length)},
+                           {"rejections", rejections}});
   add_accounts(summary, result.installed_gpus, result.costs, result.teams, json);
   return json;
 }
@@ -160,8 +163,8 @@ Warnings rejection_warnings(const ReplayResult& result) {
   std::set<std::string> kinds;
   for (const auto& [at, alarm] : result.summary.power.alarms) {
     if (!kinds.insert(alarm.kind).second) continue;
-    warnings.push_back(
-        fmt::format("alarm at {} for {}: {}", format_duration(at), quote(alarm.subject), alarm.text));
+    warnings.push_back(fmt::format("alarm at {} for {}: {}", format_duration(at),
+                                   quote(alarm.subject), alarm.text));
   }
   for (const Rejection& rejection : result.rejections) {
     if (&rejection - result.rejections.data() == kMostReasons) {

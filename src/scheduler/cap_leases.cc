@@ -88,7 +88,8 @@ void CapLeases::add_alarms(Time now, std::vector<Alarm>& alarms) const {
                         "no agent reports, so its GPUs count at the highest caps that they may "
                         "hold, and it takes no new jobs"});
     } else if (agents_[node].heard - agents_[node].obeyed > policy_.silence()) {
-      alarms.push_back({"cap_not_applied", name, "a GPU reads back a higher cap than it was given"});
+      alarms.push_back(
+          {"cap_not_applied", name, "a GPU reads back a higher cap than it was given"});
     }
   }
 }

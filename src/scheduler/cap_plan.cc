@@ -34,8 +34,8 @@ class Plan {
 
   void add_job(const DrawTracker::Run& run) {
     const JobPower& power = run.power;
-    CapClaim claim{power.gpu->idle_watts, 0, power.gpu_watts * DrawEstimate::kSlack, 0, 0,
-                   power.curve};
+    CapClaim claim{
+        power.gpu->idle_watts, 0, power.gpu_watts * DrawEstimate::kSlack, 0, 0, power.curve};
     Watts slowest = kNoLimit;
     for (const NodeDraw& on : power.nodes) {
       claim.weight += on.gpu_count() * weight_of(run.priority);
@@ -54,8 +54,12 @@ class Plan {
     const GpuModel& gpu = cluster_.type_of(node).gpu;
     if (state.foreign != 0) {
       const Workload& usual = find_workload(cluster_.workloads, "", gpu.name);
-      CapClaim claim{gpu.idle_watts, 0, usual.draw * gpu.max_watts, 0,
-                     static_cast<double>(std::popcount(state.foreign)), &usual.curve};
+      CapClaim claim{gpu.idle_watts,
+                     0,
+                     usual.draw * gpu.max_watts,
+                     0,
+                     static_cast<double>(std::popcount(state.foreign)),
+                     &usual.curve};
       add_gpus(claim, {node, state.foreign});
       finish(claim);
     }

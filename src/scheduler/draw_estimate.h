@@ -20,7 +20,8 @@ class NoisyMean {
   int readings_ = 0;
 };
 
-// What one job's GPUs would draw uncapped. It moves only on clear evidence, so that caps hold still.
+// What one job's GPUs would draw uncapped. It moves only on clear evidence, so that caps hold
+// still.
 class DrawEstimate {
  public:
   // A cap this far above the estimate leaves room to see that the job wants more.

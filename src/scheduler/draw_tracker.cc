@@ -138,7 +138,8 @@ void DrawTracker::observe_feed(int feed, Watts watts, Watts known_other_load, Ti
   Meter& meter = meters_[feed];
   const PowerTree::Domain& domain = tree_[feed];
   constexpr double kBeyondItsLimit = 2;
-  if (!is_sane(watts, kBeyondItsLimit * std::max(domain.peak, domain.spec.limit.value_or(kNoLimit)))) {
+  if (!is_sane(watts,
+               kBeyondItsLimit * std::max(domain.peak, domain.spec.limit.value_or(kNoLimit)))) {
     meter.absurd_at = at;
     return;
   }
@@ -231,7 +232,8 @@ Watts DrawTracker::draw(JobId id, Time now) const {
     const NodeType& type = cluster_.type_of(on.node);
     const bool measured = is_fresh(state.gpus_read, now);
     for (const int gpu : gpu_indexes(on.gpus))
-      watts += on.share * ((measured ? state.gpu_watts[gpu] : power.gpu_watts) + type.base_watts / type.gpus);
+      watts += on.share *
+               ((measured ? state.gpu_watts[gpu] : power.gpu_watts) + type.base_watts / type.gpus);
     watts += on.cpu > 0 && is_fresh(state.host_read, now)
                  ? state.host.value() * on.cpu / declared_cpu(state)
                  : on.cpu;

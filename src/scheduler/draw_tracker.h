@@ -57,7 +57,9 @@ class DrawTracker {
 
   [[nodiscard]] const std::map<JobId, Run>& runs() const { return runs_; }
   [[nodiscard]] const NodeState& node(NodeId id) const { return nodes_[id]; }
-  [[nodiscard]] bool is_fresh(Time read, Time now) const { return now - read <= policy_.stale_after; }
+  [[nodiscard]] bool is_fresh(Time read, Time now) const {
+    return now - read <= policy_.stale_after;
+  }
   // The most that a node draws besides its GPUs.
   [[nodiscard]] Watts most_without_gpus(NodeId id, Time now) const;
   // What it draws beyond what the scheduler expects of its jobs; negative if less.

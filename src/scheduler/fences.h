@@ -10,7 +10,8 @@ namespace wattle {
 // Nodes that a preemption is clearing.
 constexpr Marks kHeld = 2;
 
-// Particular nodes and their watts, kept for a waiting job from the time that they are expected to be free.
+// Particular nodes and their watts, kept for a waiting job from the time that they are expected to
+// be free.
 struct Reservation {
   JobId job;
   int priority = 0;

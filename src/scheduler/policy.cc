@@ -74,8 +74,9 @@ std::vector<QueuePolicy> default_queues() {
 
 const std::string& team_or_user(const Policy& policy, const Job& job) {
   if (!job.team.empty()) return job.team;
-  const auto listed = std::ranges::find_if(
-      policy.teams, [&](const TeamPolicy& team) { return std::ranges::count(team.users, job.user) > 0; });
+  const auto listed = std::ranges::find_if(policy.teams, [&](const TeamPolicy& team) {
+    return std::ranges::count(team.users, job.user) > 0;
+  });
   return listed == policy.teams.end() ? job.user : listed->name;
 }
 

@@ -47,7 +47,8 @@ PowerObserved PowerControl::plan(Time now) {
   tell_budgets(now, news);
   tell_health(now, news);
   std::vector<Watts> lowest(tree_.feeds());
-  for (int feed = 0; feed < tree_.feeds(); ++feed) lowest[feed] = budget(feed, limits_.lowest_ever(feed));
+  for (int feed = 0; feed < tree_.feeds(); ++feed)
+    lowest[feed] = budget(feed, limits_.lowest_ever(feed));
   safe_shares_ = safe_shares(tree_, lowest);
   if (setup_.policy.sets_caps() && !leases_.is_gathering(now)) steer(now);
   return news;

@@ -77,12 +77,13 @@ bool takes_only_borrowed(State& state, const Eviction& eviction, const JobRecord
   return holds;
 }
 
-// Quota and watts are kept for a promised job too, or others could use them up while its victims leave.
+// Quota and watts are kept for a promised job too, or others could use them up while its victims
+// leave.
 void hold_quota(State& state, const Handover& handover, int sign) {
   const JobRecord& record = state.jobs[handover.starts.front().first];
   state.accounts.hold(record.owner, record.job.user, sign * record.needed_gpus(), sign, state.now);
   state.placer->power().promise(record.rank.id, kHeld,
- sign > 0 ? handover.starts.front().second.power : PowerCharge());
+                                sign > 0 ? handover.starts.front().second.power : PowerCharge());
 }
 
 void begin_handover(State& state, Handover handover, const std::string& reason) {
@@ -179,7 +180,7 @@ void end_handover(State& state, Handover handover, bool cleared) {
     if (record.phase != JobRecord::kPromised) continue;
     if (cleared && state.accounts.allows(record.owner, record.needed_gpus()) &&
         is_still_free(state, placement.allocation) &&
- state.placer->has_watts_for(placement, kUnavailable)) {
+        state.placer->has_watts_for(placement, kUnavailable)) {
       state.start(id, std::move(placement));
     } else {
       state.enqueue(id);

@@ -85,12 +85,13 @@ std::string fence_in_the_way(State& state, const JobRecord& record, Marks barred
   for (const Reservation& reservation : state.fences.reservations()) {
     if (!fits_also_past(reservation.mark)) continue;
     const bool slipped = state.policy.guard_slipped && state.now >= reservation.promised;
-    return fmt::format("the free GPUs{} are reserved for job {}, {}",
-                       state.placer->power().promised(reservation.mark).empty() ? "" : " or their watts",
- quote(state.jobs[reservation.job].job.name),
-                       slipped ? "which is late, so only a job with a short enough time limit or "
-                                 "with checkpoints may use them"
-                               : "and " + expected + ", too long to end first");
+    return fmt::format(
+        "the free GPUs{} are reserved for job {}, {}",
+        state.placer->power().promised(reservation.mark).empty() ? "" : " or their watts",
+        quote(state.jobs[reservation.job].job.name),
+        slipped ? "which is late, so only a job with a short enough time limit or "
+                  "with checkpoints may use them"
+                : "and " + expected + ", too long to end first");
   }
   return fits(left & ~kHeld)
              ? "the free GPUs are held for a job that others are being preempted for"

@@ -27,8 +27,9 @@ void State::adopt(Policy chosen) {
 }
 
 void State::attach(std::shared_ptr<const Cluster> cluster) {
-  placer = std::make_unique<Placer>(std::move(cluster), power_count(policy.power),
- policy.power.mode == PowerPolicy::kManaged ? policy.power.margin : 0);
+  placer = std::make_unique<Placer>(
+      std::move(cluster), power_count(policy.power),
+      policy.power.mode == PowerPolicy::kManaged ? policy.power.margin : 0);
   queue_nodes.emplace(policy, placer->cluster());
   accounts.set_cluster_gpus(placer->cluster().gpus());
   fences.attach(placer->ledger(), placer->power());
@@ -119,7 +120,8 @@ void State::start(JobId id, Placement placement) {
 void State::occupy(JobId id) {
   JobRecord& record = jobs[id];
   placer->commit(record.placement);
-  if (record.gpu_watts) placer->recharge(*record.request->demand, record.gpu_watts, record.placement);
+  if (record.gpu_watts)
+    placer->recharge(*record.request->demand, record.gpu_watts, record.placement);
   record.gpus = record.placement.allocation.total_gpus();
   accounts.hold(record.owner, record.job.user, record.gpus, 1, now);
   running.emplace(record.frees_at, id);

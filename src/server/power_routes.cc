@@ -15,7 +15,8 @@ Value body_of(const Call& call) {
 Routes power_routes(Loop& loop, PowerService& power, const std::string& agent_token) {
   const auto status = [&](const Call& call) {
     const std::string node = call.parameter("node");
-    return json_page(node.empty() ? power.status(loop.core()) : power.node_status(loop.core(), node));
+    return json_page(node.empty() ? power.status(loop.core())
+                                  : power.node_status(loop.core(), node));
   };
   const auto change = [&](const Call& call) {
     power.change_limits(loop.core(), body_of(call));

@@ -13,7 +13,8 @@ Value layout_json(const NodeLayout& layout) {
   Value sites = Value::list();
   for (const GpuSite& site : layout) {
     std::vector<std::string> links(site.links.size());
-    std::ranges::transform(site.links, links.begin(), [](DeviceLink link) { return to_string(link); });
+    std::ranges::transform(site.links, links.begin(),
+                           [](DeviceLink link) { return to_string(link); });
     sites.add(site.numa < 0 ? Value::map({{"links", join(links, " ")}})
                             : Value::map({{"links", join(links, " ")}, {"numa", site.numa}}));
   }
@@ -32,10 +33,11 @@ Value report_json(const AgentReport& report) {
 AgentReport report_from_json(const Value& json) {
   if (json["gpus"].items().size() > limits::kGpusPerNode || json["name"].text().empty())
     throw InputError("the report has no name, or too many GPUs", "run wattle agent");
-  AgentReport report{.reading = reading_from_json(json),
-                     .sets_caps = json["sets_caps"].text() == "true",
-                     .process = json["process"].text(),
-                     .sequence = parse_integer(json["sequence"].text(), 0, std::numeric_limits<int>::max())};
+  AgentReport report{
+      .reading = reading_from_json(json),
+      .sets_caps = json["sets_caps"].text() == "true",
+      .process = json["process"].text(),
+      .sequence = parse_integer(json["sequence"].text(), 0, std::numeric_limits<int>::max())};
   for (const Value& entry : json["layout"].items()) {
     GpuSite& site = report.layout.emplace_back();
     for (const std::string_view link : words(entry["links"].text()))

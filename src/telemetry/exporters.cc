@@ -83,8 +83,8 @@ void read_gpu(const MetricSample& sample, NodeReading& node) {
   if (!index || *index >= limits::kGpusPerNode) return;
   auto gpu = std::ranges::lower_bound(node.gpus, static_cast<int>(*index), {}, &GpuReading::index);
   if (gpu == node.gpus.end() || gpu->index != static_cast<int>(*index)) {
-    gpu = node.gpus.insert(
-        gpu, {static_cast<int>(*index), sample.label({"UUID", "uuid"}), sample.label({"modelName"})});
+    gpu = node.gpus.insert(gpu, {static_cast<int>(*index), sample.label({"UUID", "uuid"}),
+                                 sample.label({"modelName"})});
   }
   if (std::ranges::count(kThrottleMetrics, name) > 0)
     gpu->throttle = whole_number(figure_in(sample.value));
@@ -93,7 +93,9 @@ void read_gpu(const MetricSample& sample, NodeReading& node) {
     Figure& figure = (*gpu).*metric->figure;
     const Figure value = figure_in(sample.value, metric->scale);
     // The enforced cap is the lower of the two.
-    if (value) figure = metric->figure == &GpuReading::cap ? std::min(*value, figure.value_or(*value)) : *value;
+    if (value)
+      figure =
+          metric->figure == &GpuReading::cap ? std::min(*value, figure.value_or(*value)) : *value;
   }
 
   // Prometheus's own labels for the exporter's pod push those of the GPU's user aside.
@@ -125,7 +127,8 @@ Figure ExporterReader::rate_of(const MetricSample& sample, const std::string& no
   Count& count = entry->second;
   if (sample.at > count.at) {
     // A counter that has wrapped or started over keeps its last rate.
-    if (*value >= count.value) count.rate = (*value - count.value) / to_seconds(sample.at - count.at);
+    if (*value >= count.value)
+      count.rate = (*value - count.value) / to_seconds(sample.at - count.at);
     count = {sample.at, *value, count.rate};
   }
   return count.rate;
@@ -140,7 +143,8 @@ std::vector<NodeReading> ExporterReader::read(std::vector<MetricSample> samples,
   };
   std::erase_if(samples, [](const MetricSample& sample) {
     return !sample.name.starts_with(kDcgm) && sample.name != kHostTemperature &&
-           (std::ranges::count(kHostCounters, sample.name, &HostMetric::name) == 0 || is_virtual(sample));
+           (std::ranges::count(kHostCounters, sample.name, &HostMetric::name) == 0 ||
+            is_virtual(sample));
   });
   std::ranges::stable_sort(samples, {}, &MetricSample::at);
   std::map<Key, NodeReading> readings;

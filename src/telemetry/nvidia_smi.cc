@@ -48,7 +48,8 @@ constexpr auto kReasons = std::to_array<std::pair<std::string_view, std::uint64_
 std::optional<std::uint64_t> reasons_in(const Entries& entries) {
   std::optional<std::uint64_t> mask;
   for (const auto& [key, text] : entries) {
-    if (!key.starts_with("clocks_event_reasons") && !key.starts_with("clocks_throttle_reasons")) continue;
+    if (!key.starts_with("clocks_event_reasons") && !key.starts_with("clocks_throttle_reasons"))
+      continue;
     if (std::uint64_t all = 0; key.ends_with("_active") && text.starts_with("0x")) {
       std::from_chars(text.data() + 2, text.data() + text.size(), all, 16);
       return all;
@@ -77,13 +78,15 @@ GpuReading gpu_from(const Entries& entries, int position) {
 }
 
 std::string entry_key(const std::string& section, std::string_view name) {
-  return key_form((key_form(section) == "gpu_power_readings" ? "power readings" : section) + " " + std::string(name));
+  return key_form((key_form(section) == "gpu_power_readings" ? "power readings" : section) + " " +
+                  std::string(name));
 }
 
 std::vector<Entries> from_xml(const TextFile& file) {
   pugi::xml_document document;
   if (const pugi::xml_parse_result result = document.load_string(file.text.c_str()); !result)
-    throw InputError({file.name}, std::string("not valid XML: ") + result.description(), "save it again, whole");
+    throw InputError({file.name}, std::string("not valid XML: ") + result.description(),
+                     "save it again, whole");
   std::vector<Entries> gpus;
   for (const pugi::xml_node gpu : document.child("nvidia_smi_log").children("gpu")) {
     Entries& entries = gpus.emplace_back();
@@ -108,7 +111,8 @@ std::vector<Entries> from_text(const TextFile& file) {
     if (top_indent == 0) top_indent = indent;
     if (indent == top_indent) section = colon == std::string_view::npos ? trim(line) : "";
     if (colon != std::string_view::npos)
-      gpus.back().emplace(entry_key(section, trim(line.substr(0, colon))), trim(line.substr(colon + 3)));
+      gpus.back().emplace(entry_key(section, trim(line.substr(0, colon))),
+                          trim(line.substr(colon + 3)));
   });
   return gpus;
 }
@@ -147,7 +151,8 @@ NodeReading read_nvidia_smi(const TextFile& file) {
                      "nvidia-smi -q or of --query-gpu=index,power.draw --format=csv");
   }
   NodeReading reading;
-  for (const Entries& entries : gpus) reading.gpus.push_back(gpu_from(entries, count_of(reading.gpus)));
+  for (const Entries& entries : gpus)
+    reading.gpus.push_back(gpu_from(entries, count_of(reading.gpus)));
   return reading;
 }
 

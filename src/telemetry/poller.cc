@@ -52,7 +52,8 @@ std::vector<TelemetrySource::Target> Poller::targets() {
       continue;
     }
     for (const std::string& node : nodes_)
-      all.push_back({node, std::string(target.url).replace(mark, kNodeMark.size(), url_escape(node))});
+      all.push_back(
+          {node, std::string(target.url).replace(mark, kNodeMark.size(), url_escape(node))});
   }
   std::erase_if(failures_, [&](const auto& failure) {
     return std::ranges::count(all, failure.first, &TelemetrySource::Target::url) == 0;
@@ -60,7 +61,8 @@ std::vector<TelemetrySource::Target> Poller::targets() {
   return all;
 }
 
-std::vector<NodeReading> Poller::read(const TelemetrySource::Target& target, const std::string& body) {
+std::vector<NodeReading> Poller::read(const TelemetrySource::Target& target,
+                                      const std::string& body) {
   if (source_.kind == TelemetrySource::kPrometheus)
     return exporters_.read(read_query_reply(parse_json(body)));
   if (source_.kind == TelemetrySource::kExporter)
@@ -76,7 +78,9 @@ void Poller::receive(const TelemetrySource::Target& target, const HttpReply& rep
   std::string failure;
   try {
     if (!reply.ok())
-      throw ServiceError(reply.status == 0 ? reply.body : fmt::format("HTTP {}: {}", reply.status, quote(reply.body)));
+      throw ServiceError(reply.status == 0
+                             ? reply.body
+                             : fmt::format("HTTP {}: {}", reply.status, quote(reply.body)));
     readings = read(target, reply.body);
   } catch (const std::runtime_error& error) {
     failure = error.what();
@@ -107,11 +111,12 @@ void Poller::run() {
     const Time next_round = wall_time() + (round.empty() ? 100ms : source_.interval);
     for (auto next = round.begin(); !stopping_;) {
       for (; next != round.end() && under_way < kMostAtOnce; ++next, ++under_way) {
-        http_.send({.path = next->url + query, .timeout = std::max<Duration>(source_.interval, 10s)},
-                   [&, target = *next](const HttpReply& reply) {
-                     --under_way;
-                     receive(target, reply);
-                   });
+        http_.send(
+            {.path = next->url + query, .timeout = std::max<Duration>(source_.interval, 10s)},
+            [&, target = *next](const HttpReply& reply) {
+              --under_way;
+              receive(target, reply);
+            });
       }
       const Duration left = next_round - wall_time();
       if (under_way == 0 && left <= Duration::zero()) break;

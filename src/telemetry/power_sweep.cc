@@ -42,8 +42,9 @@ Sweep sweep_of(const std::string& group, const std::map<Watts, std::vector<Sweep
 std::optional<std::vector<Sweep>> read_power_sweeps(const TextFile& file) {
   if (contains(file.text, "busbw")) return std::nullopt;
   const auto table = Table::find(file, [](const std::string& name) {
-    return std::ranges::any_of(std::array{kCaps, kRates, kTimes, kDraws, kGroups},
-                               [&](auto names) { return std::ranges::count(words(names), name) > 0; });
+    return std::ranges::any_of(std::array{kCaps, kRates, kTimes, kDraws, kGroups}, [&](auto names) {
+      return std::ranges::count(words(names), name) > 0;
+    });
   });
   if (!table || first_of(*table, kCaps) < 0) return std::nullopt;
   const int caps = first_of(*table, kCaps);
@@ -81,7 +82,8 @@ std::optional<std::vector<Sweep>> read_power_sweeps(const TextFile& file) {
   const bool has_groups = first_of(*table, kGroups) >= 0;
   std::vector<Sweep> sweeps;
   sweeps.reserve(jobs.size());
-  for (const auto& [job, by_cap] : jobs) sweeps.push_back(sweep_of(has_groups ? job[0] : file.name, by_cap));
+  for (const auto& [job, by_cap] : jobs)
+    sweeps.push_back(sweep_of(has_groups ? job[0] : file.name, by_cap));
   return sweeps;
 }
 

@@ -49,7 +49,8 @@ std::vector<MetricSample> read_exposition(const TextFile& page, Time now) {
     const auto rest = words(line);
     if (rest.empty() || sample.name.empty()) malformed(where);
     sample.value = rest[0];
-    if (!figure_in(sample.value, 1, HUGE_VAL) && sample.value != "NaN" && !sample.value.ends_with("Inf"))
+    if (!figure_in(sample.value, 1, HUGE_VAL) && sample.value != "NaN" &&
+        !sample.value.ends_with("Inf"))
       malformed(where);
     constexpr double kLatestMs = 1e14;
     if (const Figure ms = rest.size() > 1 ? figure_in(rest[1], 1, kLatestMs) : std::nullopt)
@@ -70,8 +71,9 @@ std::vector<MetricSample> read_query_reply(const Value& reply) {
     if (points.empty()) points = {&series["value"], 1};
     for (const Value& point : points.last(std::min<std::size_t>(points.size(), 2))) {
       constexpr double kLatestSeconds = 1e11;
-      const Figure seconds =
-          point.items().size() == 2 ? figure_in(point.items()[0].text(), 1, kLatestSeconds) : std::nullopt;
+      const Figure seconds = point.items().size() == 2
+                                 ? figure_in(point.items()[0].text(), 1, kLatestSeconds)
+                                 : std::nullopt;
       if (!seconds) throw InputError("a sample has no time and value", "give a whole reply");
       sample.at = from_seconds(*seconds);
       sample.value = point.items()[1].text();

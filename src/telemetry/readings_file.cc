@@ -13,21 +13,23 @@ namespace {
 template <class Reading>
 using Named = std::pair<std::string_view, Figure Reading::*>;
 
-constexpr auto kGpuFigures = std::to_array<Named<GpuReading>>({{"watts", &GpuReading::watts},
-                                                               {"cap", &GpuReading::cap},
-                                                               {"min_cap", &GpuReading::min_cap},
-                                                               {"max_cap", &GpuReading::max_cap},
-                                                               {"utilization", &GpuReading::utilization},
-                                                               {"memory_used", &GpuReading::memory_used},
-                                                               {"celsius", &GpuReading::celsius},
-                                                               {"xid", &GpuReading::xid}});
-constexpr auto kNodeFigures = std::to_array<Named<NodeReading>>({{"watts", &NodeReading::watts},
-                                                                 {"limit", &NodeReading::limit},
-                                                                 {"capacity", &NodeReading::capacity},
-                                                                 {"cpu_watts", &NodeReading::cpu_watts},
-                                                                 {"celsius", &NodeReading::celsius},
-                                                                 {"network_rate", &NodeReading::network_rate},
-                                                                 {"disk_rate", &NodeReading::disk_rate}});
+constexpr auto kGpuFigures =
+    std::to_array<Named<GpuReading>>({{"watts", &GpuReading::watts},
+                                      {"cap", &GpuReading::cap},
+                                      {"min_cap", &GpuReading::min_cap},
+                                      {"max_cap", &GpuReading::max_cap},
+                                      {"utilization", &GpuReading::utilization},
+                                      {"memory_used", &GpuReading::memory_used},
+                                      {"celsius", &GpuReading::celsius},
+                                      {"xid", &GpuReading::xid}});
+constexpr auto kNodeFigures =
+    std::to_array<Named<NodeReading>>({{"watts", &NodeReading::watts},
+                                       {"limit", &NodeReading::limit},
+                                       {"capacity", &NodeReading::capacity},
+                                       {"cpu_watts", &NodeReading::cpu_watts},
+                                       {"celsius", &NodeReading::celsius},
+                                       {"network_rate", &NodeReading::network_rate},
+                                       {"disk_rate", &NodeReading::disk_rate}});
 
 void write_figures(const auto& reading, const auto& figures, Value& json) {
   for (const auto& [name, figure] : figures) {
@@ -36,14 +38,16 @@ void write_figures(const auto& reading, const auto& figures, Value& json) {
 }
 
 void read_figures(const Value& json, const auto& figures, auto& reading) {
-  for (const auto& [name, figure] : figures) reading.*figure = figure_in(json[name].text(), 1, kNoBlank);
+  for (const auto& [name, figure] : figures)
+    reading.*figure = figure_in(json[name].text(), 1, kNoBlank);
 }
 
 }  // namespace
 
 std::vector<NodeReading> read_readings(const TextFile& file) {
   if (!trim(file.text).starts_with('{')) {
-    if (contains(file.text, "DCGM_FI_") || contains(file.text, "\nnode_") || file.text.starts_with("node_"))
+    if (contains(file.text, "DCGM_FI_") || contains(file.text, "\nnode_") ||
+        file.text.starts_with("node_"))
       return ExporterReader().read(read_exposition(file, {}));
     return {read_nvidia_smi(file)};
   }
@@ -80,7 +84,8 @@ NodeReading reading_from_json(const Value& json) {
   NodeReading reading{json["name"].text()};
   read_figures(json, kNodeFigures, reading);
   for (const Value& entry : json["gpus"].items()) {
-    GpuReading gpu{static_cast<int>(reading.gpus.size()), entry["uuid"].text(), entry["model"].text()};
+    GpuReading gpu{static_cast<int>(reading.gpus.size()), entry["uuid"].text(),
+                   entry["model"].text()};
     read_figures(entry, kGpuFigures, gpu);
     gpu.throttle = whole_number(figure_in(entry["throttle"].text()));
     for (const Value& user : entry["users"].items()) gpu.users.push_back(user.text());

@@ -12,7 +12,8 @@ NodeReading read_redfish(const Value& resource) {
   };
   const Value none;
   // The first entry is the whole chassis's, and any others are parts of it.
-  const Value& old = resource["PowerControl"].items().empty() ? none : resource["PowerControl"].items()[0];
+  const Value& old =
+      resource["PowerControl"].items().empty() ? none : resource["PowerControl"].items()[0];
   const Value& sensor = resource["ReadingUnits"].text() == "W" ? resource : none;
   const Value& control = resource["SetPointUnits"].text() == "W" ? resource : none;
   const Value& limit = control.is_null() ? resource["PowerLimitWatts"] : control;
@@ -22,7 +23,8 @@ NodeReading read_redfish(const Value& resource) {
                          &sensor["Reading"], &control["Sensor"]["Reading"]});
   reading.limit = first({&(limit["ControlMode"].text() == "Disabled" ? none : limit)["SetPoint"],
                          &old["PowerLimit"]["LimitInWatts"]});
-  reading.capacity = first({&resource["CapacityWatts"], &old["PowerCapacityWatts"], &limit["AllowableMax"]});
+  reading.capacity =
+      first({&resource["CapacityWatts"], &old["PowerCapacityWatts"], &limit["AllowableMax"]});
   reading.celsius = first({&resource["TemperatureCelsius"]["Reading"]});
   if (!reading.watts && !reading.limit && !reading.capacity) {
     throw InputError("the Redfish resource has no figure in watts",

@@ -38,7 +38,8 @@ std::vector<PowerIncident> read_power_incidents(const TextFile& file, const Clus
       return located(where, name, [&] { return parse(table->plain_number(cell(name))); });
     };
     PowerIncident incident{parse_kind(cell("event")), {}, number("start", parse_duration)};
-    if (!cell("duration").empty()) incident.end = incident.start + number("duration", parse_duration);
+    if (!cell("duration").empty())
+      incident.end = incident.start + number("duration", parse_duration);
     if (incident.kind != PowerIncident::kServerCrash) {
       incident.targets = expand_hostlist(cell("target"));
       if (incident.targets.empty()) throw InputError("the row has no target", "add a host list");

@@ -47,8 +47,8 @@ struct Demand {
   std::optional<Level> prefer;
   Training training;
   Dataset dataset;
-  Watts gpu_watts = 0;  // declared, for each GPU
-  Watts cpu_watts = 0;  // declared, for each node
+  Watts gpu_watts = 0;   // declared, for each GPU
+  Watts cpu_watts = 0;   // declared, for each node
   std::string workload;  // its kind, for its draw and its speed under a cap
   // Nodes that the rest of the gang holds already. The roles go as near them as they can.
   std::vector<NodeId> anchors;
