@@ -1,6 +1,7 @@
 #include "agent/agent.h"
 
-#include "base/text.h"
+#include <algorithm>
+
 #include "cli/server_access.h"
 #include "io/console.h"
 #include "io/process.h"

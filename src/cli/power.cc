@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "cli/server_access.h"
 #include "io/console.h"
 #include "report/power_report.h"

@@ -1,5 +1,6 @@
 #include "telemetry/agent_protocol.h"
 
+#include <algorithm>
 #include <limits>
 
 #include "base/limits.h"

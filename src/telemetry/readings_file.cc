@@ -1,5 +1,6 @@
 #include "telemetry/readings_file.h"
 
+#include <algorithm>
 #include <array>
 
 #include "telemetry/exporters.h"

@@ -1,0 +1,232 @@
+"""Measures the figures of docs/power.md and rewrites its tables, or only those named."""
+import functools
+import json
+import random
+import re
+import statistics
+import subprocess
+import sys
+from typing import Any, Callable
+
+from harness import DATA, PROGRAM, ROOT, WORK, table, wattle, wattle_json
+
+SEEDS = 1, 2, 3
+DESIGNS = {"H100": ("fat-tree", 64), "NVL72": ("nvl72", 144)}
+MOST_WATTS = {"H100": 700, "NVL72": 1200}
+UNCERTAIN = "--draw-error=15%", "--reading-noise=10%"
+
+
+def cluster(design: str, share: float, facts: str = "{}") -> str:
+    name, nodes = DESIGNS[design]
+    limit = [f"--power={share}"] if share else []
+    described = wattle_json("generate", "cluster", name, f"--nodes={nodes}", *limit)
+    (WORK / "power-cluster.json").write_text(json.dumps({**described, **json.loads(facts)}))
+    return "power-cluster.json"
+
+
+@functools.cache
+def trace(design: str, seed: int, mix: tuple[str, ...]) -> str:
+    """About five days of arrivals, at twice what the GPUs could do, so the queue is always full."""
+    name = f"power-{design}-{seed}-{abs(hash(mix))}.csv"
+    wattle(
+        *("generate", "trace", "--cluster", cluster(design, 0), *(mix or ["--mix=power"])),
+        *("--load=200%", "--jobs=4000", f"--seed={seed}", "-o", name),
+    )
+    return name
+
+
+@functools.cache
+def effective(
+    design: str, share: float, policy: str, facts: str = "{}", options: tuple[str, ...] = ()
+) -> float:
+    """`policy` is a preset, or the text of a policy file. `--class` options choose the jobs."""
+    if ":" in policy:
+        (WORK / "power-policy.yaml").write_text(policy)
+        policy = "power-policy.yaml"
+    mix = tuple(option for option in options if option.startswith("--class"))
+    others = [option for option in options if option not in mix]
+    results = []
+    for seed in SEEDS:
+        jobs = trace(design, seed, mix)
+        arguments = "--cluster", cluster(design, share, facts), "--trace", jobs, "--policy", policy
+        result = wattle_json("simulate", *arguments, *UNCERTAIN, *others, f"--seed={seed}")
+        results.append(result["effective_gpus"])
+    return float(statistics.mean(results))
+
+
+def best_static(design: str, share: float, *assumed: Any) -> tuple[float, int]:
+    """The best of all static caps in steps of 5% of the most, with throttling to catch the rest."""
+    most = MOST_WATTS[design]
+    caps = [most * step // 20 for step in range(10, 21)]
+    return max(
+        (effective(design, share, f"power: {{mode: even-caps, even_cap: {cap}}}", *assumed), cap)
+        for cap in caps
+    )
+
+
+def gain(own: float, other: float) -> str:
+    return f"{100 * (own / other - 1):+.1f}%"
+
+
+def sweep() -> str:
+    rows = []
+    for design in DESIGNS:
+        for share in 0.6, 0.7, 0.8, 0.9, 1.0:
+            own = effective(design, share, "wattle")
+            static, cap = best_static(design, share)
+            others = [effective(design, share, p) for p in ("nameplate", "even-caps", "power-blind")]
+            rows.append(
+                [design, f"{share:.0%}", f"{own:.1f}"]
+                + [f"{other:.1f} ({gain(own, other)})" for other in others]
+                + [f"{static:.1f} at {cap} W ({gain(own, static)})"]
+            )
+            print(rows[-1], file=sys.stderr)
+    names = ["`wattle`", "`nameplate`", "`even-caps`", "`power-blind`", "best static cap"]
+    return table(["racks", "budget", *names], rows)
+
+
+def assumptions() -> str:
+    kinds = "training", "fine-tuning", "inference", "light"
+    straight = json.dumps({"workloads": [{"name": kind, "speeds": [0, 1]} for kind in kinds]})
+    flat = [0, 0.7, 0.92, 0.98, 1]
+    flatter = json.dumps({"workloads": [{"name": kind, "speeds": flat} for kind in kinds]})
+
+    def base(watts: int) -> str:
+        return json.dumps({"node_types": {"dgx-h100": {"base_watts": watts}}})
+
+    def only(kind: str) -> tuple[str, ...]:
+        return (f"--class=gpus=1|2|4|8|16|32 duration=1h..5h limit=1..3 workload={kind}",)
+
+    cases: list[tuple[str, str, tuple[str, ...]]] = [
+        ("as stated", "{}", ()),
+        ("base 2,000 W", base(2000), ()),
+        ("base 3,000 W", base(3000), ()),
+        ("speed in proportion to power", straight, ()),
+        ("flatter curves: 0.92 at level 0.5", flatter, ()),
+        ("all jobs `training`", "{}", only("training")),
+        ("all jobs `inference`", "{}", only("inference")),
+        ("throttling to one ceiling", "{}", ("--throttling=ceiling",)),
+        ("throttling to 95% of the limit", "{}", ("--throttling=back-off",)),
+        ("model 30% too hopeful", "{}", ("--model-error=30%",)),
+        ("model 30% too gloomy", "{}", ("--model-error=-30%",)),
+    ]
+    rows = []
+    for name, facts, options in cases:
+        row = [name]
+        for share in 0.6, 0.7:
+            own = effective("H100", share, "wattle", facts, options)
+            for policy in "nameplate", "even-caps", "power-blind":
+                row.append(gain(own, effective("H100", share, policy, facts, options)))
+        rows.append(row)
+        print(row, file=sys.stderr)
+    names = [f"{s}: `{p}`" for s in ("60%", "70%") for p in ("nameplate", "even-caps", "power-blind")]
+    return table(["H100, gain over", *names], rows)
+
+
+def contention() -> str:
+    rows = []
+    for limit in 2700, 2500:
+        for watts in 1080, 1200:
+            jobs = (
+                f"--class=share=50% gpus=4|8|16|32 duration=1h..6h limit=1..3 gpu_watts={watts}",
+                "--class=share=50% gpus=0 cpus=144 duration=1h..6h limit=1..3",
+            )
+            for load in "70%", "200%":
+                facts = json.dumps({"node_types": {"gb200-tray": {"module_limit": limit}}})
+                racks = cluster("NVL72", 0, facts)
+                wattle(
+                    *("generate", "trace", "--cluster", racks, *jobs, f"--load={load}"),
+                    *("--jobs=4000", "-o", "contention.csv"),
+                )
+                lost = []
+                for policy in "power-blind", "wattle":
+                    arguments = "--cluster", racks, "--trace=contention.csv", "--policy", policy
+                    accounts = wattle_json("simulate", *arguments)["gpu_accounts"]
+                    lost.append(accounts["power"] / (accounts["power"] + accounts["effective"]))
+                flat_out = wattle_json(
+                    *("place", "--cluster", racks, "--gpus=4", f"--gpu-watts={watts}"),
+                    "--cpu-watts=740",
+                )
+                rows.append(
+                    [f"{limit:,} W", f"{watts:,} W", f"{1 - flat_out['speed']:.1%}", load]
+                    + [f"{share:.2%}" for share in lost]
+                    + [f"{1 - lost[1] / lost[0]:.0%}" if lost[0] > 1e-6 else "-"]
+                )
+    names = ["module limit", "GPU draw", "beside a busy CPU", "load", "`power-blind`", "`wattle`"]
+    return table([*names, "recovered"], rows)
+
+
+def allocation() -> str:
+    command = [str(PROGRAM.with_name("core_bench")), "--benchmark_filter=caps/"]
+    output = subprocess.check_output([*command, "--benchmark_format=json"])
+    rows = []
+    for result in json.loads(output)["benchmarks"]:
+        if "jobs" in result:
+            case = f"100,000 GPUs in {result['jobs']:,.0f} jobs"
+            rows.append([case, f"{result['cpu_time']:.1f} ms"])
+        else:
+            case = f"{result['iterations']:,} cases of 64 GPUs, below the simplex optimum"
+            rows.append([case, f"mean {result['mean_gap']:.2%}, worst {result['worst_gap']:.2%}"])
+    return table(["case", "result"], rows)
+
+
+def safety() -> str:
+    runs = []
+    for seed in range(1, 21):
+        draw = random.Random(seed)
+        racks = cluster("H100", draw.choice([0.6, 0.7, 0.8]))
+        wattle(
+            *("generate", "trace", "--cluster", racks, "--mix=power", "--load=150%", "--jobs=800"),
+            *(f"--seed={seed}", "-o", "faults.csv"),
+        )
+        rows = ["event,target,start,duration"]
+        for _ in range(30):
+            start, length = draw.randrange(100_000), draw.randrange(5, 7200)
+            rows.append(f"lost-agent,gpu-{draw.randint(1, 64):03},{start},{length}")
+        for _ in range(3):
+            rows.append(f"server-crash,,{draw.randrange(100_000)},{draw.randrange(5, 1800)}")
+        (WORK / "power-events.csv").write_text("\n".join(rows))
+        arguments = "--cluster", racks, "--trace=faults.csv", "--power-events=power-events.csv"
+        runs.append(
+            wattle_json(
+                *("compare", *arguments, *UNCERTAIN, f"--seed={seed}"),
+                *("--policy=wattle", "--policy=power-blind"),
+            )["results"]
+        )
+    return table(
+        ["policy", "runs with a feed over its limit", "highest draw over limit"],
+        [
+            [
+                f"`{results[0]['policy']}`",
+                f"{sum(result['power']['overloaded_s'] > 0 for result in results)} of {len(runs)}",
+                f"{max(result['power']['worst_load'] for result in results):.3f}",
+            ]
+            for results in zip(*runs)
+        ],
+    )
+
+
+def curves() -> str:
+    rows = []
+    for gpu in "V100", "A40", "P100":
+        sweeps = DATA / "power" / "powercap" / f"zeus_{gpu.lower()}.csv"
+        fit = wattle_json("calibrate", sweeps, "--gpu", gpu)
+        worst = max(fit["held_out"], key=lambda check: float(check["error"]))
+        rows.append(
+            [gpu, fit["runs"], f"{fit['held_out_error']:.1%}"]
+            + [f"{worst['error']:.1%} ({worst['group']})"]
+        )
+    return table(["GPU", "runs", "mean error", "worst network"], rows)
+
+
+TABLES: list[Callable[[], str]] = [curves, allocation, safety, contention, sweep, assumptions]
+
+if __name__ == "__main__":
+    page = ROOT / "docs" / "power-figures.md"
+    for make in TABLES:
+        if len(sys.argv) == 1 or make.__name__ in sys.argv:
+            mark, figures = f"<!-- {make.__name__} -->\n", make()
+            print(mark + figures, flush=True)
+            page.write_text(
+                re.sub(re.escape(mark) + r"(\|.*\n)*", mark + figures + "\n", page.read_text())
+            )

@@ -1,0 +1,259 @@
+"""Telemetry, agents and caps, with a real API server and a real Prometheus."""
+import json
+import shutil
+import signal
+import subprocess
+import urllib.error
+import urllib.request
+
+import pytest
+from kube_lab import PODS, free_port, wait_for
+from power_lab import Exporters, Gpus, build_nvml
+from test_kubernetes import Server, control_plane, lab  # noqa: F401
+
+NODES = {"a1": "a", "a2": "a", "b1": "b", "b2": "b"}
+# What a node may draw besides its GPUs, while its CPUs are not measured.
+HOST = 2500 + 700
+
+
+@pytest.fixture(scope="session")
+def nvml(tmp_path_factory):
+    return build_nvml(tmp_path_factory.mktemp("nvml"))
+
+
+class Site:
+    """Two racks of two nodes, and a server for them."""
+
+    def __init__(self, kube, wattle):
+        self.kube, self.wattle, self.server = kube, wattle, Server(kube)
+        for node in NODES:
+            kube.add_node(node)
+
+    def serve(self, limit, *options, **power):
+        nodes = [{"names": node, "type": "dgx-h100", "rack": rack} for node, rack in NODES.items()]
+        feeds = [{"name": rack, "limit": limit} for rack in "ab"]
+        self.wattle.write("cluster.json", {"nodes": nodes, "power": feeds})
+        self.wattle.write("policy.json", {"power": {"period": "300ms", "lease": "3s", **power}})
+        files = [self.wattle.folder / name for name in ("cluster.json", "policy.json")]
+        self.server.start("--cluster", files[0], "--policy", files[1], *options)
+
+    def power(self, *options):
+        return self.wattle.json("power", "--server", self.server.address, *options)
+
+    def alarms(self):
+        status = json.loads(self.server.get("/v1/power") or '{"alarms": []}')
+        return {(alarm["kind"], alarm["subject"]) for alarm in status["alarms"]}
+
+    def draw(self, rack):
+        return next(feed["watts"] for feed in self.power()["domains"] if feed["name"] == rack)
+
+    def run(self, pod, gpus=8, **notes):
+        self.kube.add_pod(pod, gpus, notes)
+        return self.kube.wait_bound(pod, 1)[pod]
+
+
+@pytest.fixture
+def site(lab, wattle):  # noqa: F811
+    site = Site(lab, wattle)
+    yield site
+    if site.server.process.poll() is None:
+        site.server.stop()
+
+
+@pytest.fixture
+def exporters():
+    with Exporters(NODES) as server:
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def prometheus(exporters, tmp_path):
+    if not shutil.which("prometheus"):
+        pytest.skip("prometheus is not installed")
+    jobs = [
+        {
+            "job_name": node,
+            "metrics_path": f"/{node}/metrics",
+            "static_configs": [{"targets": [exporters.address]}],
+        }
+        for node in NODES
+    ]
+    config = {"global": {"scrape_interval": "500ms"}, "scrape_configs": jobs}
+    (tmp_path / "prometheus.yml").write_text(json.dumps(config))
+    address = f"127.0.0.1:{free_port()}"
+    options = "--config.file=prometheus.yml", "--storage.tsdb.path=data", "--log.level=error"
+    process = subprocess.Popen(
+        ["prometheus", *options, f"--web.listen-address={address}"], cwd=tmp_path
+    )
+    yield f"http://{address}"
+    process.kill()
+    process.wait()
+
+
+@pytest.fixture
+def gpus(nvml, tmp_path):
+    (tmp_path / "token").write_text("agents-secret\n")
+    nodes = {node: Gpus(nvml, tmp_path / node) for node in NODES}
+    yield nodes
+    for node in nodes.values():
+        node.stop()
+
+
+def test_a_rack_that_heats_up_stops_receiving_hot_jobs(site, exporters, prometheus):
+    site.serve("14kW", "--prometheus", prometheus, "--poll-every", "300ms")
+    assert site.run("first", gpu_watts=650) == "a1"
+    site.kube.delete_pods("first")
+
+    # A job that claims to be light turns out hot.
+    assert site.run("liar", gpu_watts=150) == "a1"
+    exporters.set("a1", POWER_USAGE=690, GPU_UTIL=100, pod="liar")
+    wait_for(lambda: [job["gpu_watts"] for job in site.power()["jobs"]] == [690])
+    assert site.run("hot", gpu_watts=650)[0] == "b"
+    site.kube.add_pod("hotter", 8, {"gpu_watts": 650})
+    site.kube.wait_refused("hotter", "lack the power")
+    site.kube.delete_pods("hotter")
+    site.run("mild", gpu_watts=200)
+    site.run("milder", gpu_watts=200)
+
+    site.kube.delete_pods("mild", "milder")
+    site.kube.add_pod("later", 8, {"gpu_watts": 650})
+    site.kube.wait_refused("later", "lack the power")
+    exporters.set("a1", POWER_USAGE=150)
+    assert site.kube.wait_bound("later", 1) == {"later": "a2"}
+    assert 'wattle_power_limit_watts{domain="a"} 14000' in site.server.get("/metrics")
+    assert site.power()["teams"][0]["kwh"] > 0
+
+
+def test_hot_failing_and_unreadable_nodes_and_idle_jobs_raise_alarms(site, exporters):
+    url = f"http://{exporters.address}/{{node}}/metrics"
+    exporters.set("a1", [3], GPU_TEMP=91)
+    exporters.set("a2", [0], XID_ERRORS=79)
+    exporters.set("b1", [0], XID_ERRORS=13)
+    site.serve("30kW", "--scrape", url, "--poll-every", "200ms", stale_after="3s", idle_after="1s")
+    wait_for(lambda: site.alarms() == {("hot_node", "a1"), ("failing_node", "a2")})
+    assert {site.run("one"), site.run("two")} == {"b1", "b2"}
+    site.kube.add_pod("three")
+    site.kube.wait_refused("three", "2 nodes out of service")
+    exporters.set("a1", [3], GPU_TEMP=60)
+    assert site.kube.wait_bound("three", 1) == {"three": "a1"}
+    wait_for(lambda: ("idle_job", "pod:default/one") in site.alarms())
+
+    exporters.set("b1", [2], POWER_USAGE=65535)
+    del exporters.gpus["b2"]
+    lost = "telemetry_source", url.replace("{node}", "b2")
+    wait_for(lambda: site.alarms() >= {("absurd_reading", "b1"), ("stale_reading", "b2"), lost})
+    # Without readings, their jobs count at the GPUs' most.
+    wait_for(lambda: [job["gpu_watts"] for job in site.power()["jobs"]].count(700) == 2)
+    assert 'wattle_alarm{name="stale_reading"} 1' in site.server.get("/metrics")
+
+
+def test_a_meter_shows_load_that_is_not_the_clusters(site, exporters, tmp_path):
+    (tmp_path / "login").write_text("reader:secret\n")
+    exporters.meters["a"] = 13_000
+    meter = f"a=http://{exporters.address}/redfish/a"
+    site.serve("14kW", "--redfish", meter, "--redfish-login-file", tmp_path / "login")
+    wait_for(lambda: site.server.get("/v1/power"))
+    wait_for(lambda: site.power()["domains"][0]["other_load"] == 13_000 - 2 * (2500 + 8 * 69))
+    assert site.run("hot")[0] == "b"
+    site.kube.add_pod("next")
+    site.kube.wait_refused("next", "lack the power")
+    site.power("--domain", "a", "--limit", "20kW")
+    assert site.kube.wait_bound("next", 1)["next"][0] == "a"
+
+
+def rack_caps(gpus, rack):
+    return sum(sum(gpus[node].caps()) for node in NODES if NODES[node] == rack)
+
+
+def start_agents(site, gpus, tmp_path, *options):
+    for node in gpus.values():
+        node.start("--server", site.server.address, "--token-file", tmp_path / "token", *options)
+
+
+def test_caps_follow_jobs_cuts_and_a_lost_server(site, gpus, tmp_path):
+    options = "--agent-token-file", tmp_path / "token", "--set-caps"
+    site.serve("13kW", *options)
+    start_agents(site, gpus, tmp_path, "--set-caps")
+    budget = 0.99 * 13_000 - 2 * HOST
+    safe = int(budget / 16)
+    wait_for(lambda: max(rack_caps(gpus, rack) for rack in "ab") <= budget)
+    log_start = len((tmp_path / "caps.log").read_text().splitlines())
+    held = {f"GPU-{node}-{i}": cap for node in gpus for i, cap in enumerate(gpus[node].caps())}
+
+    # The kubelet gives the pod other GPUs than the scheduler had in mind.
+    node = site.run("train", 2)
+    uid = site.kube.call("GET", f"{PODS}/train")["metadata"]["uid"]
+    gpus[node].run_pod(uid, [5, 7], 660)
+    wait_for(lambda: site.power()["jobs"][0]["gpus"] == {node: [5, 7]})
+    wait_for(lambda: [i for i, cap in enumerate(gpus[node].caps()) if cap > 600] == [5, 7])
+    site.kube.add_gang("big", 3)
+    for name in site.kube.wait_bound("big", 3).values():
+        gpus[name].set("wants", 650)
+    others = [name for name in gpus if name != node]
+    wait_for(lambda: all(abs(cap - safe) <= 3 for name in others for cap in gpus[name].caps()))
+    for line in (tmp_path / "caps.log").read_text().splitlines()[log_start:]:
+        gpu, cap = line.split()
+        held[gpu] = int(cap)
+        assert sum(cap for name, cap in held.items() if name[:5] == gpu[:5]) <= budget, line
+
+    site.power("--domain", "b", "--limit", "11kW")
+    wait_for(lambda: rack_caps(gpus, "b") <= 0.99 * 11_000 - 2 * HOST)
+    site.power("--domain", "b", "--limit", "8kW")
+    wait_for(lambda: rack_caps(gpus, "b") == 16 * 200)
+    assert ("budget_too_low", "b") in site.alarms()
+    site.power("--domain", "b", "--limit", "default")
+    wait_for(lambda: rack_caps(gpus, "b") > 16 * 300 and max(gpus[node].caps()) > safe)
+
+    gpus[node].agent.send_signal(signal.SIGSTOP)
+    wait_for(lambda: ("silent_agent", node) in site.alarms())
+    gpus[node].agent.send_signal(signal.SIGCONT)
+    wait_for(lambda: ("silent_agent", node) not in site.alarms() and max(gpus[node].caps()) > safe)
+    site.server.process.kill()
+    wait_for(lambda: max(cap for one in gpus.values() for cap in one.caps()) == safe)
+
+
+def test_caps_are_off_until_turned_on_and_agents_need_the_token(site, gpus, tmp_path):
+    site.serve("13kW", "--agent-token-file", tmp_path / "token")
+    start_agents(site, gpus, tmp_path)
+    gpus["b2"].set("wants", 500)
+    wait_for(lambda: site.server.get("/v1/power"))
+    wait_for(lambda: site.draw("b") == 2 * 2500 + 8 * (69 + 500))
+    node = json.loads(site.server.get("/v1/power?node=b2"))
+    assert node["layout"][7] == {"links": "NV18 " * 7 + "X", "numa": 1}
+    for one in gpus.values():
+        one.stop()
+    assert not (tmp_path / "caps.log").exists()
+
+    url = f"http://{site.server.address}/v1/power/agent"
+    with pytest.raises(urllib.error.HTTPError, match="401"):
+        urllib.request.urlopen(urllib.request.Request(url, b"{}", {"Authorization": "Bearer no"}))
+    change = "power", "--server", site.server.address, "--domain"
+    assert 'no power domain is called "c"' in site.wattle.error(*change, "c", "--limit", "1kW")
+    assert "limit" in site.wattle.error(*change, "a", "--limit", "plenty")
+
+
+def test_an_agent_is_safe_when_it_starts_and_when_it_stops(site, gpus, tmp_path):
+    node = gpus["a1"]
+    options = "--server", site.server.address, "--token-file", tmp_path / "token", "--set-caps"
+    state = "--state-file", tmp_path / "share"
+    node.start(*options, "--safe-watts", "350", *state)
+    wait_for(lambda: node.caps() == [350] * 8)
+    site.serve("17kW", "--agent-token-file", tmp_path / "token", "--set-caps")
+    gpus["a2"].start(*options)
+    assert site.run("train")[0] == "a"
+    node = gpus[site.kube.bound()["train"]]
+    node.set("wants", 700)
+    wait_for(lambda: node.caps() == [700] * 8)
+    node.stop()
+    safe = int((0.99 * 17_000 - 2 * HOST) / 16)
+    assert node.caps() == [safe] * 8
+    assert (tmp_path / "share").read_text() == f"{safe}W\n"
+
+
+def test_an_agent_without_a_gpu_says_so(nvml, tmp_path, wattle):
+    assert "no NVIDIA GPU" in wattle("agent", "--nvml", tmp_path / "absent.so", status=1).stderr
+    for count, cause in (0, "lists none"), (-1, "Driver Not Loaded"):
+        command = Gpus(nvml, tmp_path / f"n{count}", count).command()
+        result = subprocess.run(**command, capture_output=True, text=True)
+        assert result.returncode == 1 and cause in result.stderr
