@@ -72,6 +72,7 @@ void save_cluster(const std::string& path, const Cluster& cluster);
 // To --output, or to standard output; with --json, JSON goes there in any case.
 void write_cluster(const Arguments& arguments, const Cluster& cluster);
 
+Command agent_command();
 Command calibrate_command();
 Command check_command();
 Command compare_command();
@@ -85,6 +86,7 @@ Command plan_buy_command();
 Command plan_capacity_command();
 Command plan_queue_command();
 Command plan_tune_command();
+Command power_command();
 Command queue_command();
 Command route_command();
 Command serve_command();

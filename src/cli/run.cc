@@ -29,6 +29,8 @@ std::vector<Command> commands() {
       generate_trace_command(),
       serve_command(),
       route_command(),
+      agent_command(),
+      power_command(),
       queue_command(),
       why_command()};
 }

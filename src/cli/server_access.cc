@@ -7,7 +7,6 @@
 #include "io/process.h"
 
 namespace wattle {
-namespace {
 
 std::string file_text(const Arguments& arguments, const std::string& option) {
   if (!arguments.has(option)) return "";
@@ -15,8 +14,6 @@ std::string file_text(const Arguments& arguments, const std::string& option) {
   if (trim(file.text).empty()) throw InputError({file.name}, "the file is empty", "fill it in");
   return std::string(trim(file.text));
 }
-
-}  // namespace
 
 std::vector<Option> listening_options() {
   return {{"--listen", "ADDRESS",
@@ -63,14 +60,17 @@ std::vector<Option> server_options() {
       {"--tls-ca", "FILE", "The authority that signed its certificate"}};
 }
 
+HttpEndpoint server_endpoint(const Arguments& arguments) {
+  const std::string address = arguments.text("--server", kDefaultAddress);
+  return {.url = contains(address, "://") ? address : "http://" + address,
+          .bearer_token = arguments.has("--token-file") ? file_text(arguments, "--token-file")
+                                                        : environment_variable("WATTLE_TOKEN"),
+          .certificate_authority = file_text(arguments, "--tls-ca")};
+}
+
 Value ask_server(const Arguments& arguments, HttpRequest request) {
   const std::string address = arguments.text("--server", kDefaultAddress);
-  HttpClient client({.url = contains(address, "://") ? address : "http://" + address,
-                     .bearer_token = arguments.has("--token-file")
-                                         ? file_text(arguments, "--token-file")
-                                         : environment_variable("WATTLE_TOKEN"),
-                     .certificate_authority = file_text(arguments, "--tls-ca")});
-  const HttpReply reply = client.fetch(std::move(request));
+  const HttpReply reply = HttpClient(server_endpoint(arguments)).fetch(std::move(request));
   if (reply.ok()) return parse_json(reply.body);
   if (reply.status == 400)
     throw InputError("the server refuses: " + std::string(trim(reply.body)), "try again");

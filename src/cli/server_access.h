@@ -6,6 +6,9 @@
 
 namespace wattle {
 
+// The trimmed text of the file that an option names; empty if it is not given.
+std::string file_text(const Arguments& arguments, const std::string& option);
+
 // Where a server listens, and who may ask it what.
 std::vector<Option> listening_options();
 // `usual` is what a config file says. Null if no address was chosen and the default one is taken.
@@ -13,6 +16,7 @@ std::unique_ptr<HttpServer> listen(const Arguments& arguments, Listening usual, 
 
 // How a command reaches a server.
 std::vector<Option> server_options();
+HttpEndpoint server_endpoint(const Arguments& arguments);
 // Throws ServiceError unless the reply is a success.
 Value ask_server(const Arguments& arguments, HttpRequest request);
 

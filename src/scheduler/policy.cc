@@ -18,7 +18,8 @@ Policy baseline(std::string name, QueueOrder order, PlacementRule placement) {
                 .guard_slipped = false,
                 .placement_wait = {},
                 .preemption = {.enabled = false, .defragment = false},
-                .resizing = false};
+                .resizing = false,
+                .power = {PowerPolicy::kBlind}};
   for (QueuePolicy& queue : policy.queues) {
     queue.priority = 0;
     queue.target_wait = kNever;
@@ -49,6 +50,9 @@ std::vector<Policy> presets() {
       {.name = "fewest-switches",
        .placement = PlacementRule::kFewestSwitches,
        .placement_wait = {}},
+      {.name = "nameplate", .power = {PowerPolicy::kNameplate}},
+      {.name = "even-caps", .power = {PowerPolicy::kEvenCaps}},
+      {.name = "power-blind", .power = {PowerPolicy::kBlind}},
   };
 }
 
@@ -66,6 +70,20 @@ std::vector<QueuePolicy> default_queues() {
            .takes_time = 1h,
            .headroom = std::nullopt},
           {.name = "batch"}};
+}
+
+const std::string& team_or_user(const Policy& policy, const Job& job) {
+  if (!job.team.empty()) return job.team;
+  const auto listed = std::ranges::find_if(policy.teams, [&](const TeamPolicy& team) {
+    return std::ranges::count(team.users, job.user) > 0;
+  });
+  return listed == policy.teams.end() ? job.user : listed->name;
+}
+
+PowerCount power_count(const PowerPolicy& policy) {
+  if (policy.mode == PowerPolicy::kNameplate) return PowerCount::kRated;
+  if (policy.mode != PowerPolicy::kManaged) return PowerCount::kNothing;
+  return policy.caps ? PowerCount::kLeastCaps : PowerCount::kDraw;
 }
 
 std::optional<Policy> find_preset(std::string_view name) {

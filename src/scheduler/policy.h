@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "placement/placement.h"
+#include "scheduler/power_policy.h"
+#include "workload/job.h"
 
 namespace wattle {
 
@@ -114,9 +116,15 @@ struct Policy {
   Duration placement_wait = std::chrono::minutes(15);
   PreemptionPolicy preemption;
   bool resizing = true;
+  PowerPolicy power;
 };
 
 constexpr int kMostReservations = 16;
+
+// The team that the job names, else the one that lists its user, else its user.
+const std::string& team_or_user(const Policy& policy, const Job& job);
+
+PowerCount power_count(const PowerPolicy& policy);
 
 std::optional<Policy> find_preset(std::string_view name);
 std::vector<std::string> preset_names();
