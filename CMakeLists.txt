@@ -7,9 +7,13 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
+# Each layer compiles as one unit, since most of the time goes on the standard headers. Turn it off
+# for quicker rebuilds after small edits.
+option(CMAKE_UNITY_BUILD "Compile each target's files together" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 # Fused multiply-add would make a replay differ between x86-64 and arm64.
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Werror -Wno-missing-field-initializers
-                    -ffp-contract=off)
+                    -Wno-subobject-linkage -ffp-contract=off)
 
 include(cmake/layers.cmake)
 add_subdirectory(src)

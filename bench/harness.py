@@ -2,9 +2,11 @@
 import json
 import os
 import pathlib
+import re
 import subprocess
+import sys
 import time
-from typing import Any, Sequence
+from typing import Any, Callable, Sequence
 
 ROOT = pathlib.Path(__file__).resolve().parent.parent
 PROGRAM = ROOT / "build" / "release" / "wattle"
@@ -49,3 +51,14 @@ def duration(seconds: float) -> str:
         if seconds >= size:
             return f"{seconds / min(size, 86_400):.1f} {unit}"
     return f"{seconds:.0f} s"
+
+
+def rewrite(page_name: str, tables: Sequence[Callable[[], str]]) -> None:
+    """Measures the tables that the command line names, or all, and puts each under its mark."""
+    page = ROOT / "docs" / page_name
+    for make in tables:
+        if len(sys.argv) == 1 or make.__name__ in sys.argv:
+            mark, figures = f"<!-- {make.__name__} -->\n", make()
+            print(mark + figures, flush=True)
+            old = re.escape(mark) + r"(\|.*\n)*"
+            page.write_text(re.sub(old, mark + figures + "\n", page.read_text()))

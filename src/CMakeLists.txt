@@ -21,6 +21,8 @@ wattle_layer(model USES workload)
 wattle_layer(placement USES model)
 wattle_layer(scheduler USES placement)
 wattle_layer(replay USES scheduler)
+wattle_layer(planner USES replay)
+wattle_layer(routing USES model)
 
 wattle_layer(io USES base LIBRARIES Boost::json CURL::libcurl OpenSSL::Crypto Threads::Threads
                                     date::date re2 yaml-cpp ${CSV_LIBRARY} ${HTTPD_LIBRARY})

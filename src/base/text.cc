@@ -13,7 +13,7 @@ constexpr std::string_view kNoBreakSpace = "\xc2\xa0";
 bool is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 
 // Removes the leading digits of `text`, and returns them without leading zeros.
-std::string_view take_number(std::string_view& text) {
+std::string_view take_digits(std::string_view& text) {
   std::string_view digits = text.substr(0, text.find_first_not_of("0123456789"));
   text.remove_prefix(digits.size());
   while (digits.starts_with('0')) digits.remove_prefix(1);
@@ -112,8 +112,8 @@ bool natural_less(std::string_view a, std::string_view b) {
   std::string_view right = b;
   while (!left.empty() && !right.empty()) {
     if (is_digit(left[0]) && is_digit(right[0])) {
-      const std::string_view x = take_number(left);
-      const std::string_view y = take_number(right);
+      const std::string_view x = take_digits(left);
+      const std::string_view y = take_digits(right);
       if (x != y) return x.size() != y.size() ? x.size() < y.size() : x < y;
     } else if (left[0] != right[0]) {
       return left < right;

@@ -8,8 +8,8 @@
 namespace wattle {
 namespace {
 
-void report(const Arguments& arguments, const std::string& noun,
-            const std::vector<Remark>& remarks) {
+void print_remarks(const Arguments& arguments, const std::string& noun,
+                   const std::vector<Remark>& remarks) {
   Value list = Value::list();
   TextTable table({noun, "of", "detail"}, "<<<");
   for (const Remark& remark : remarks) {
@@ -29,13 +29,13 @@ int check(const Arguments& arguments) {
         {"the file lists no cables, so links are not checked; ibnetdiscover, lldp and netq find "
          "them"});
   const std::vector<Remark> faults = find_faults(*cluster);
-  report(arguments, "fault", faults);
+  print_remarks(arguments, "fault", faults);
   return faults.empty() ? kDone : kAnswerIsNo;
 }
 
 int diff(const Arguments& arguments) {
   const auto before = load_cluster(arguments.text("BEFORE"));
-  report(arguments, "change", find_changes(*before, *load_cluster(arguments.text("AFTER"))));
+  print_remarks(arguments, "change", find_changes(*before, *load_cluster(arguments.text("AFTER"))));
   return kDone;
 }
 

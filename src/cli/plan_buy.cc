@@ -84,7 +84,7 @@ void check_combination(const Arguments& arguments) {
                      "leave out --trace, or the flags of a job");
 }
 
-BuyQuestion read_question(const Arguments& arguments) {
+BuyQuestion read_buy_question(const Arguments& arguments) {
   BuyQuestion question{.networks = read_each(arguments, "--network", parse_network),
                        .job = read_job(arguments)};
   if (arguments.has("--prices"))
@@ -104,10 +104,10 @@ BuyQuestion read_question(const Arguments& arguments) {
   return question;
 }
 
-int run_plan(const Arguments& arguments) {
+int run_buy_plan(const Arguments& arguments) {
   check_combination(arguments);
   const auto output = plan_output(arguments);
-  BuyQuestion question = read_question(arguments);
+  BuyQuestion question = read_buy_question(arguments);
   PlanInputs inputs(arguments);
   if (arguments.has("--p95-wait") || arguments.has("--p95-completion"))
     question.targets = inputs.read_policy_and_targets(arguments.text("--policy", "wattle"));
@@ -139,7 +139,7 @@ Command plan_buy_command() {
        {"--utilization", "SHARE", "How busy GPUs will be, where no replay says (default: 80%)"},
        {"--job-gpus", "N",
         "Without a trace, the size of the job to judge by (default: up to 1,024)"}},
-      run_plan};
+      run_buy_plan};
   for (const std::string flag : kJobFlags) {
     const JobField& field = *find_job_field(flag.substr(2));
     command.options.push_back({flag, std::string(field.placeholder), std::string(field.help)});

@@ -14,7 +14,7 @@ int parse_resamples(std::string_view text) {
   return count;
 }
 
-int run_plan(const Arguments& arguments) {
+int run_capacity_plan(const Arguments& arguments) {
   const auto output = plan_output(arguments);
   PlanInputs inputs(arguments);
   CapacityQuestion question{
@@ -40,7 +40,7 @@ Command plan_capacity_command() {
   Command command{
       "plan capacity", "Find the fewest nodes that meet a target, by replaying the scheduler",
       "wattle plan capacity --cluster cluster.yaml --trace jobs.csv --p95-wait 1h --growth 25%",
-      study_options(true), run_plan};
+      study_options(true), run_capacity_plan};
   command.options.insert(
       command.options.end(),
       {{"--node-type", "TYPE", "Which of the cluster's types to add (default: its main one)"},

@@ -68,7 +68,7 @@ QueueQuestion read_question(const Arguments& arguments, const Study& study) {
   return question;
 }
 
-int run_plan(const Arguments& arguments) {
+int run_queue_plan(const Arguments& arguments) {
   PlanInputs inputs(arguments);
   const QueuePlan plan = plan_queue(read_question(arguments, inputs.study()));
   inputs.print_report(report_of(plan));
@@ -92,7 +92,7 @@ Command plan_queue_command() {
                    {"--preemptions", "N", "How often a job is preempted, on average (default: 0)"},
                    {"--checkpoint", "TIME", "The interval between a job's checkpoints"},
                    {"--restart-time", "TIME", "What a restart costs (default: 2m)"}},
-                  run_plan};
+                  run_queue_plan};
   std::ranges::copy(history_options(false), std::back_inserter(command.options));
   return command;
 }

@@ -6,7 +6,7 @@
 namespace wattle {
 namespace {
 
-int run_plan(const Arguments& arguments) {
+int run_tune_plan(const Arguments& arguments) {
   const auto output = plan_output(arguments);
   PlanInputs inputs(arguments);
   TuneQuestion question;
@@ -36,7 +36,7 @@ Command plan_tune_command() {
   Command command{"plan tune", "Find the best policy for today's hardware",
                   "wattle plan tune --cluster cluster.yaml --trace jobs.csv --policy fifo "
                   "--more-gpus 40 -o tuned.yaml",
-                  study_options(true), run_plan};
+                  study_options(true), run_tune_plan};
   command.options.insert(
       command.options.end(),
       {{"--more-gpus", "N", "Compare with buying this many and keeping today's policy"},

@@ -32,7 +32,13 @@ std::vector<Command> commands() {
       agent_command(),
       power_command(),
       queue_command(),
-      why_command()};
+      why_command(),
+      pause_command(),
+      resume_command(),
+      release_command(),
+      {"history", "Read what a server has kept", "wattle history export --state /var/lib/wattle"},
+      history_export_command(),
+      history_verify_command()};
 }
 
 struct Registered {

@@ -1,44 +1,110 @@
+#include <filesystem>
+
 #include "cli/serve_discovery.h"
+#include "cli/serve_power.h"
 #include "cli/server_access.h"
 #include "clients/kubeconfig.h"
 #include "files/policy_file.h"
 #include "io/console.h"
 #include "io/signals.h"
+#include "live/chronicler.h"
+#include "live/dry_run.h"
 #include "live/kube_driver.h"
+#include "live/policy_reloader.h"
+#include "live/recorder.h"
+#include "live/slurm_driver.h"
 #include "server/scheduler_routes.h"
 #include "traces/outage_file.h"
 
 namespace wattle {
 namespace {
 
+using Services = std::vector<std::unique_ptr<Service>>;
+
+bool uses_kubernetes(const Arguments& arguments) {
+  if (arguments.has("--kubeconfig") || arguments.has("--in-cluster")) return true;
+  if (arguments.has("--slurm") || arguments.has("--config")) return false;
+  throw InputError("there is nothing to serve",
+                   "give --kubeconfig, --in-cluster, --slurm or --config");
+}
+
+// Empty without --state.
+std::string state_path(const Arguments& arguments, const std::string& name) {
+  if (!arguments.has("--state")) return "";
+  const std::filesystem::path folder = arguments.text("--state");
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (error)
+    throw InputError({folder}, "cannot be made: " + error.message(), "choose another folder");
+  return folder / name;
+}
+
+std::unique_ptr<Driver> make_driver(const Arguments& arguments, Core& core,
+                                    const std::optional<HttpEndpoint>& kube) {
+  if (arguments.has("--discover-only") || (!kube && !arguments.has("--slurm")))
+    return std::make_unique<Driver>(core);
+  if (arguments.has("--slurm")) {
+    SlurmOptions options{state_path(arguments, "")};
+    arguments.read("--poll", options.poll, parse_duration);
+    arguments.read("--gang-timeout", options.stale_after, parse_duration);
+    return std::make_unique<SlurmDriver>(core, options);
+  }
+  KubeOptions options;
+  options.lease_space = arguments.text("--lease-namespace", options.lease_space);
+  arguments.read("--lease", options.lease, parse_duration);
+  arguments.read("--gang-timeout", options.gang_timeout, parse_duration);
+  return std::make_unique<KubeDriver>(core, *kube, options);
+}
+
+// The recorder comes first, so that it misses no event.
+Services start_services(const Arguments& arguments, Loop& loop, Routes& routes) {
+  Services services;
+  if (arguments.has("--record"))
+    services.push_back(std::make_unique<Recorder>(arguments.text("--record"), loop.core()));
+  if (const std::string policy = arguments.text("--policy", "wattle"); !find_preset(policy))
+    services.push_back(std::make_unique<PolicyReloader>(policy));
+  if (arguments.has("--state") && !arguments.has("--dry-run")) {
+    Duration retention = std::chrono::days(400);
+    arguments.read("--keep-history", retention, parse_duration);
+    services.push_back(
+        std::make_unique<Chronicler>(state_path(arguments, kHistoryFile), retention));
+  }
+  if (arguments.has("--dry-run")) {
+    auto report = std::make_unique<DryRun>();
+    routes.push_back(
+        {"GET", "/v1/dry-run", Access::kReader,
+         on_loop(loop, [&kept = *report](const wattle::Call&) { return json_page(kept.json()); })});
+    services.push_back(std::move(report));
+  }
+  for (const auto& service : services) loop.core().add(*service);
+  return services;
+}
+
 int serve(const Arguments& arguments) {
   Warnings warnings;
-  Core core(load_policy(arguments.text("--policy", "wattle"), warnings), false);
+  Core core(load_policy(arguments.text("--policy", "wattle"), warnings),
+            arguments.has("--dry-run"));
   warn(warnings);
   if (arguments.has("--cluster")) core.set_wiring(load_cluster(arguments.text("--cluster")));
   std::optional<HttpEndpoint> kube;
-  if (arguments.has("--kubeconfig")) kube = read_kubeconfig(arguments.text("--kubeconfig"));
-  const std::unique_ptr<Driver> driver = kube && !arguments.has("--discover-only")
-                                             ? std::make_unique<KubeDriver>(core, *kube)
-                                             : std::make_unique<Driver>(core);
+  if (uses_kubernetes(arguments)) kube = read_kubeconfig(arguments.text("--kubeconfig"));
+  const std::unique_ptr<Driver> driver = make_driver(arguments, core, kube);
   Loop loop(core, *driver);
   Routes routes = scheduler_routes(loop);
+  const Services services = start_services(arguments, loop, routes);
+  const auto power = start_power(arguments, loop, routes);
   std::optional<DiscoveryServices> discovery;
   if (arguments.has("--config"))
-    discovery
-        .emplace(arguments,
-                 arguments.has("--state") ? arguments.text("--state") + "/cluster.yaml" : "", kube)
-        .attach(loop, routes);
+    discovery.emplace(arguments, state_path(arguments, "cluster.yaml"), kube).attach(loop, routes);
   if (arguments.has("--outages")) {
-    for (const Outage& outage :
-         read_outages(read_text_file(arguments.text("--outages")), nullptr)) {
+    for (const Outage& outage : read_outages(read_text_file(arguments.text("--outages")), nullptr))
       core.apply(MaintenancePlanned{outage.nodes, outage.start, outage.end});
-    }
   }
   stop_gently_on_signal();
   const auto server =
       listen(arguments, discovery ? discovery->listening() : Listening(), std::move(routes));
   loop.run(stop_requested);
+  if (core.is_dry_run()) print(dynamic_cast<const DryRun&>(*services.back()).text());
   return kDone;
 }
 
@@ -47,17 +113,28 @@ int serve(const Arguments& arguments) {
 Command serve_command() {
   Command command{
       "serve",
-      "Schedule the pods that name Wattle on a Kubernetes cluster",
-      "wattle serve --kubeconfig ~/.kube/config",
-      {{"--kubeconfig", "FILE", "The API server and credentials"},
-       {"--config", "FILE", "Keep the wiring live, and serve Topograph's API"},
+      "Schedule a Kubernetes or Slurm cluster, and keep its wiring live",
+      "wattle serve --kubeconfig ~/.kube/config --dry-run",
+      {{"--kubeconfig", "FILE", "Schedule pods on this API server"},
+       {"--in-cluster", "", "Or on the one that this pod runs in"},
+       {"--slurm", "", "Or steer the Slurm jobs that are held for Wattle"},
+       {"--dry-run", "", "Change nothing, and report Wattle's choices beside what happened"},
+       {"--cluster", "FILE", "Take the wiring from this file, not from labels or Slurm"},
+       {"--config", "FILE", "Or keep it live from these sources, and serve Topograph's API"},
        {"--discover-only", "", "Do only that, and schedule nothing"},
-       {"--state", "DIR", "Keep the last good wiring here"},
-       {"--cluster", "FILE", "Take the wiring from this file, not from node labels"},
        policy_option(),
-       {"--outages", "FILE", "Maintenance to plan around: a CSV of event,nodes,start,duration"}},
+       {"--outages", "FILE", "Maintenance to plan around: a CSV of event,nodes,start,duration"},
+       {"--state", "DIR", "For the history, the last good wiring and Slurm's heartbeat"},
+       {"--keep-history", "TIME", "For this long (default: 400d)"},
+       {"--record", "FILE", "Write every event and decision, for wattle history verify"},
+       {"--gang-timeout", "TIME",
+        "To undo a start that has not come about (default: 5m, on Slurm 30s)"},
+       {"--lease", "TIME", "Of the leader among replicas; 0 elects none (default: 15s)"},
+       {"--lease-namespace", "NAME", "Where the Lease is (default: kube-system)"},
+       {"--poll", "TIME", "Between two looks at Slurm (default: 2s)"}},
       serve};
   std::ranges::move(listening_options(), std::back_inserter(command.options));
+  std::ranges::move(power_options(), std::back_inserter(command.options));
   return command;
 }
 

@@ -19,7 +19,18 @@ constexpr auto kWatchLength = 300s;
 }  // namespace
 
 KubeWatch::KubeWatch(HttpClient& http, std::string kind, Listener listener)
-    : http_(http), kind_(std::move(kind)), listener_(std::move(listener)) {}
+    : http_(http),
+      kind_(std::move(kind)),
+      path_(kind_.starts_with('/') ? kind_ : "/api/v1/" + kind_),
+      listener_(std::move(listener)) {}
+
+void KubeWatch::list_again() {
+  ++era_;
+  version_.clear();
+  current_ = false;
+  resumed_by_ = kNever;
+  due_ = {};
+}
 
 void KubeWatch::tick() {
   if (!first_failure_.empty()) {
@@ -27,6 +38,8 @@ void KubeWatch::tick() {
         fmt::format("cannot list {}: {}; check the kubeconfig with: kubectl get {} -A", kind_,
                     first_failure_, kind_));
   }
+  // A resumed watch does not say when it has caught up, but one that is too old fails at once.
+  if (wall_time() >= resumed_by_) current_ = !version_.empty(), resumed_by_ = kNever;
   if (wall_time() < due_) return;
   due_ = kNever;
   if (version_.empty()) {
@@ -37,22 +50,31 @@ void KubeWatch::tick() {
   }
 }
 
-void KubeWatch::fail(const std::string& cause) {
+void KubeWatch::fail(const std::string& cause, bool can_resume) {
   current_ = false;
+  resumed_by_ = kNever;
   if (!ever_listed_) {
     first_failure_ = cause;
     return;
   }
-  // Changes may be missed from here on, and only a list says when they have all been seen.
-  version_.clear();
-  pause_ = std::clamp<Duration>(2 * pause_, 250ms, 10s);
+  if (!can_resume) version_.clear();
+  pause_ = std::clamp<Duration>(2 * pause_, 250ms, 5s);
   due_ = wall_time() + pause_;
-  log_line(fmt::format("lost track of {}, and will list them again: {}", kind_, cause));
+  if (!is_optional_)
+    log_line(fmt::format("lost track of {}, and will {}: {}", kind_,
+                         can_resume ? "resume" : "list them again", cause));
 }
 
 void KubeWatch::list(const std::string& page) {
-  http_.send({.path = fmt::format("/api/v1/{}?limit=500&continue={}", kind_, url_escape(page))},
-             [this](const HttpReply& reply) {
+  http_.send({.path = fmt::format("{}?limit=500&continue={}", path_, url_escape(page))},
+             [this, era = era_](const HttpReply& reply) {
+               if (era != era_) return;
+               if (is_optional_ && (reply.status == 404 || reply.status == 403)) {
+                 if (reply.status == 403 && !ever_listed_) log_line(describe_failure(reply));
+                 finish_list();
+                 due_ = wall_time() + 30s;
+                 return;
+               }
                try {
                  if (!reply.ok()) throw ServiceError(describe_failure(reply));
                  take_page(parse_json(reply.body));
@@ -74,6 +96,10 @@ void KubeWatch::take_page(const Value& page) {
   }
   version_ = page["metadata"]["resourceVersion"].text();
   if (version_.empty()) throw ServiceError("the reply is not a Kubernetes list");
+  finish_list();
+}
+
+void KubeWatch::finish_list() {
   for (const std::string& uid : known_) {
     if (!listed_.contains(uid)) listener_.deleted(uid);
   }
@@ -84,21 +110,27 @@ void KubeWatch::take_page(const Value& page) {
 
 void KubeWatch::watch() {
   const Time started = wall_time();
-  http_.send(
-      {.path = fmt::format(
-           "/api/v1/{}?watch=1&allowWatchBookmarks=true&timeoutSeconds={}&resourceVersion={}",
-           kind_, kWatchLength.count(), url_escape(version_)),
-       .timeout = kWatchLength + 30s,
-       .on_line = [this](std::string_view line) { take_event(line); }},
-      [this, started](const HttpReply& reply) {
-        if (!reply.ok() || version_.empty()) {
-          fail(reply.ok() || reply.status == kGone ? "the server ended the watch"
-                                                   : describe_failure(reply));
-          return;
-        }
-        pause_ = {};
-        due_ = started + 1s;
-      });
+  if (!current_) resumed_by_ = started + 1s;
+  http_.send({.path = fmt::format(
+                  "{}?watch=1&allowWatchBookmarks=true&timeoutSeconds={}&resourceVersion={}", path_,
+                  kWatchLength.count(), url_escape(version_)),
+              .timeout = kWatchLength + 30s,
+              .on_line =
+                  [this, era = era_](std::string_view line) {
+                    if (era == era_) take_event(line);
+                  }},
+             [this, started, era = era_](const HttpReply& reply) {
+               if (era != era_) return;
+               if (!reply.ok() || version_.empty()) {
+                 fail(reply.ok() || reply.status == kGone ? "the server ended the watch"
+                                                          : describe_failure(reply),
+                      !version_.empty() &&
+                          (reply.status == 0 || reply.status == 429 || reply.status >= 500));
+                 return;
+               }
+               pause_ = {};
+               due_ = started + 1s;
+             });
 }
 
 void KubeWatch::take_event(std::string_view line) {
@@ -114,7 +146,7 @@ void KubeWatch::take_event(std::string_view line) {
   const std::string& uid = object["metadata"]["uid"].text();
   // An ERROR event has no version, which ends trust in this watch.
   version_ = object["metadata"]["resourceVersion"].text();
-  current_ = !version_.empty();
+  current_ = current_ && !version_.empty();
   if (type == "DELETED") {
     known_.erase(uid);
     listener_.deleted(uid);

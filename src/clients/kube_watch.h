@@ -17,8 +17,14 @@ class KubeWatch {
     std::function<void(const std::string& uid)> deleted;
   };
 
-  // `kind` is a core resource such as "pods". `http` must outlive it.
+  // `kind` is a core resource such as "pods", or any resource's path. `http` must outlive it.
   KubeWatch(HttpClient& http, std::string kind, Listener listener);
+
+  // From now on a resource that is missing or forbidden counts as empty, and is asked for again
+  // later.
+  void make_optional() { is_optional_ = true; }
+  // It is not current until a new list, begun after this call, is complete.
+  void list_again();
 
   // Starts the next request when it is due. Throws ServiceError if the very first list has failed,
   // since that is most often a mistake in the address or the permissions. Later ones are retried.
@@ -31,10 +37,12 @@ class KubeWatch {
   void take_page(const Value& page);
   void watch();
   void take_event(std::string_view line);
-  void fail(const std::string& cause);
+  void fail(const std::string& cause, bool can_resume = false);
+  void finish_list();
 
   HttpClient& http_;
   std::string kind_;
+  std::string path_;
   Listener listener_;
   std::string version_;  // empty: list next
   std::unordered_set<std::string> known_;
@@ -42,6 +50,9 @@ class KubeWatch {
   std::string first_failure_;
   bool ever_listed_ = false;
   bool current_ = false;
+  bool is_optional_ = false;
+  int era_ = 0;  // replies to an earlier one's requests are ignored
+  Time resumed_by_ = kNever;
   Time due_{};
   Duration pause_{};
 };

@@ -18,6 +18,8 @@ class NodeSet {
   [[nodiscard]] bool contains(NodeId node) const {
     return node.value < count_of(members_) && members_[node.value];
   }
+  // All that it may contain.
+  [[nodiscard]] IdRange<NodeId> ids() const { return {count_of(members_)}; }
   bool operator==(const NodeSet&) const = default;
 
  private:

@@ -114,7 +114,7 @@ Skipped add_hosts(const InfinibandDump& dump, const SwitchNames& switches,
   return skipped;
 }
 
-Cluster read(Files files, const DiscoveryOptions& options, Warnings& warnings) {
+Cluster read_ibnetdiscover(Files files, const DiscoveryOptions& options, Warnings& warnings) {
   InfinibandDump dump;
   for (const TextFile& file : files) read_infiniband_dump(file, dump, warnings);
   const SwitchNames switches = name_switches(dump);
@@ -140,7 +140,7 @@ Cluster read(Files files, const DiscoveryOptions& options, Warnings& warnings) {
 }
 
 // One run sees one subnet, through one of this host's adapters.
-std::vector<TextFile> ask(const DiscoveryOptions& options, Warnings& /*warnings*/) {
+std::vector<TextFile> ask_ibnetdiscover(const DiscoveryOptions& options, Warnings& /*warnings*/) {
   std::vector<std::string> command = options.settings.texts("command");
   if (command.empty()) command = {"ibnetdiscover"};
   const std::vector<std::string> devices = options.settings.texts("devices");
@@ -156,6 +156,8 @@ std::vector<TextFile> ask(const DiscoveryOptions& options, Warnings& /*warnings*
 
 }  // namespace
 
-Source ibnetdiscover_source() { return {"ibnetdiscover", read, ask, "command devices trim_tiers"}; }
+Source ibnetdiscover_source() {
+  return {"ibnetdiscover", read_ibnetdiscover, ask_ibnetdiscover, "command devices trim_tiers"};
+}
 
 }  // namespace wattle

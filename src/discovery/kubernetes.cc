@@ -49,7 +49,7 @@ NodeType type_of(const Value& object, const Labels& labels, const DiscoveryOptio
                 stated("cpu"), stated("memory")});
 }
 
-Cluster read(Files files, const DiscoveryOptions& options, Warnings& warnings) {
+Cluster read_kubernetes(Files files, const DiscoveryOptions& options, Warnings& warnings) {
   std::vector<Value> objects;
   for (const TextFile& file : files)
     std::ranges::move(node_objects(file), std::back_inserter(objects));
@@ -81,7 +81,7 @@ Cluster read(Files files, const DiscoveryOptions& options, Warnings& warnings) {
   return builder.take();
 }
 
-std::vector<TextFile> ask(const DiscoveryOptions& options, Warnings& /*warnings*/) {
+std::vector<TextFile> ask_kubernetes(const DiscoveryOptions& options, Warnings& /*warnings*/) {
   Value nodes = Value::list();
   KubeApi(read_kubeconfig(options.kubeconfig))
       .list("/api/v1/nodes", label_selector(options.settings["node_selector"]),
@@ -108,7 +108,7 @@ std::string instance_of(const Value& node) {
 }
 
 Source kubernetes_source() {
-  return {"kubernetes", read, ask,
+  return {"kubernetes", read_kubernetes, ask_kubernetes,
           "node_selector fabric_labels accelerator_label rack_label trim_tiers"};
 }
 

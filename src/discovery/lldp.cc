@@ -76,7 +76,7 @@ std::vector<Neighbour> read_neighbours(Files files) {
   return all;
 }
 
-Cluster read(Files files, const DiscoveryOptions& options, Warnings& warnings) {
+Cluster read_lldp(Files files, const DiscoveryOptions& options, Warnings& warnings) {
   const std::vector<Neighbour> all = read_neighbours(files);
   const NamePatterns named(options.settings.texts("switches"));
   std::set<std::string> switches;
@@ -128,12 +128,14 @@ Cluster read(Files files, const DiscoveryOptions& options, Warnings& warnings) {
   return cluster;
 }
 
-std::vector<TextFile> ask(const DiscoveryOptions& options, Warnings& warnings) {
+std::vector<TextFile> ask_lldp(const DiscoveryOptions& options, Warnings& warnings) {
   return run_on_hosts({"lldpctl", "-f", "json"}, options, warnings);
 }
 
 }  // namespace
 
-Source lldp_source() { return {"lldp", read, ask, "run_on remote_shell switches trim_tiers"}; }
+Source lldp_source() {
+  return {"lldp", read_lldp, ask_lldp, "run_on remote_shell switches trim_tiers"};
+}
 
 }  // namespace wattle

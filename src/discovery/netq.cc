@@ -54,7 +54,7 @@ void add_links(const Value& reply, const DiscoveryOptions& options, Graph& graph
   }
 }
 
-Cluster read(Files files, const DiscoveryOptions& options, Warnings& warnings) {
+Cluster read_netq(Files files, const DiscoveryOptions& options, Warnings& warnings) {
   Graph graph;
   for (const TextFile& file : files) {
     for (const Value& reply : parse_json_documents(file)) {
@@ -138,8 +138,8 @@ std::vector<TextFile> ask_netq(const DiscoveryOptions& options, Warnings& warnin
 
 }  // namespace
 
-Source netq_source() { return {"netq", read, ask_netq, "api_url ca_cert trim_tiers"}; }
+Source netq_source() { return {"netq", read_netq, ask_netq, "api_url ca_cert trim_tiers"}; }
 
-Source nmx_source() { return {"nmx", read, ask_nmx, "api_url ca_cert"}; }
+Source nmx_source() { return {"nmx", read_netq, ask_nmx, "api_url ca_cert"}; }
 
 }  // namespace wattle

@@ -82,7 +82,7 @@ Report read_query(const TextFile& file) {
   return report;
 }
 
-Cluster read(Files files, const DiscoveryOptions& options, Warnings& warnings) {
+Cluster read_nvidia_smi(Files files, const DiscoveryOptions& options, Warnings& warnings) {
   ClusterBuilder builder;
   std::vector<std::string> torn;
   for (const auto& [host, output] : by_host(files)) {
@@ -112,12 +112,14 @@ Cluster read(Files files, const DiscoveryOptions& options, Warnings& warnings) {
   return builder.take();
 }
 
-std::vector<TextFile> ask(const DiscoveryOptions& options, Warnings& warnings) {
+std::vector<TextFile> ask_nvidia_smi(const DiscoveryOptions& options, Warnings& warnings) {
   return run_on_hosts({"nvidia-smi", "-q"}, options, warnings);
 }
 
 }  // namespace
 
-Source nvidia_smi_source() { return {"nvidia-smi", read, ask, "run_on remote_shell"}; }
+Source nvidia_smi_source() {
+  return {"nvidia-smi", read_nvidia_smi, ask_nvidia_smi, "run_on remote_shell"};
+}
 
 }  // namespace wattle

@@ -92,7 +92,7 @@ NodeType type_of(const SlurmRecord& record, const DiscoveryOptions& options) {
   return reported_node_type(options, hardware);
 }
 
-std::vector<TextFile> ask(const DiscoveryOptions& options, Warnings& /*warnings*/) {
+std::vector<TextFile> ask_slurm(const DiscoveryOptions& options, Warnings& /*warnings*/) {
   const Slurm slurm(options.environment);
   std::vector<TextFile> files{
       {"scontrol show node", slurm.nodes_text()},
@@ -138,6 +138,6 @@ Cluster read_slurm_cluster(Files files, const DiscoveryOptions& options, Warning
   return builder.take();
 }
 
-Source slurm_source() { return {"slurm", read_slurm_cluster, ask, "topology trim_tiers"}; }
+Source slurm_source() { return {"slurm", read_slurm_cluster, ask_slurm, "topology trim_tiers"}; }
 
 }  // namespace wattle

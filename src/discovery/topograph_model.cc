@@ -42,7 +42,7 @@ void add_model(const TextFile& file, const DiscoveryOptions& options, ClusterBui
   }
 }
 
-Cluster read(Files files, const DiscoveryOptions& options, Warnings& /*warnings*/) {
+Cluster read_topograph_model(Files files, const DiscoveryOptions& options, Warnings& /*warnings*/) {
   ClusterBuilder builder;
   for (const TextFile& file : files) add_model(file, options, builder);
   return builder.take();
@@ -50,6 +50,6 @@ Cluster read(Files files, const DiscoveryOptions& options, Warnings& /*warnings*
 
 }  // namespace
 
-Source topograph_source() { return {"topograph", read, nullptr, "trim_tiers"}; }
+Source topograph_source() { return {"topograph", read_topograph_model, nullptr, "trim_tiers"}; }
 
 }  // namespace wattle

@@ -30,7 +30,8 @@ IdVector<NodeId, Labels> wanted_labels(const Cluster& cluster, const Settings& s
   return all;
 }
 
-std::string print(const Cluster& cluster, const ExportOptions& options, Warnings& /*warnings*/) {
+std::string print_labels(const Cluster& cluster, const ExportOptions& options,
+                         Warnings& /*warnings*/) {
   const auto labels = wanted_labels(cluster, options.settings);
   std::string text;
   for (const NodeId id : cluster.nodes.ids()) {
@@ -64,7 +65,7 @@ Value difference(const Labels& actual, Labels wanted, const Settings& settings) 
   return patch;
 }
 
-int apply(const Cluster& cluster, const ExportOptions& options, Warnings& warnings) {
+int apply_labels(const Cluster& cluster, const ExportOptions& options, Warnings& warnings) {
   const auto labels = wanted_labels(cluster, options.settings);
   const NameIndex index(cluster);
   KubeApi api(read_kubeconfig(options.kubeconfig));
@@ -98,7 +99,7 @@ int apply(const Cluster& cluster, const ExportOptions& options, Warnings& warnin
 }  // namespace
 
 Format labels_format() {
-  return {"labels", print, apply,
+  return {"labels", print_labels, apply_labels,
           "node_selector fabric_labels accelerator_label accelerator_domain_source_label"};
 }
 

@@ -79,7 +79,7 @@ Value config_map(std::vector<SlurmTopology> topologies, const Settings& settings
                              is_yaml ? yaml_text(topologies) : conf_text(topologies[0])}})}});
 }
 
-std::string print(const Cluster& cluster, const ExportOptions& options, Warnings& warnings) {
+std::string print_slinky(const Cluster& cluster, const ExportOptions& options, Warnings& warnings) {
   const auto all_nodes = [](const Settings&) { return std::nullopt; };
   return to_yaml(
       config_map(layouts(cluster, options.settings, all_nodes, warnings), options.settings));
@@ -100,7 +100,7 @@ void plan_config_map(KubeApi& api, Value wanted, std::vector<HttpRequest>& write
           : HttpRequest{"POST", object_path("v1", "configmaps", space), to_compact_json(wanted)});
 }
 
-int apply(const Cluster& cluster, const ExportOptions& options, Warnings& warnings) {
+int apply_slinky(const Cluster& cluster, const ExportOptions& options, Warnings& warnings) {
   const Settings& settings = options.settings;
   const std::string space = settings.required("namespace");
   if (settings["pod_selector"].is_null())
@@ -153,7 +153,7 @@ int apply(const Cluster& cluster, const ExportOptions& options, Warnings& warnin
 
 Format slinky_format() {
   return {
-      "slinky", print, apply,
+      "slinky", print_slinky, apply_slinky,
       "namespace pod_selector node_selector topology_configmap_name topology_config_path plugin "
       "numbered block_sizes block_name topologies config_update_mode use_dynamic_nodes "
       "accelerator_domain_source_label"};

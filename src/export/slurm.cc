@@ -16,7 +16,7 @@ namespace {
 enum class Form : std::uint8_t { kTree, kBlock, kYaml };
 
 template <Form form>
-std::string print(const Cluster& cluster, const ExportOptions& options, Warnings& warnings) {
+std::string print_slurm(const Cluster& cluster, const ExportOptions& options, Warnings& warnings) {
   if (form == Form::kTree) return conf_text(tree_layout(cluster, options.settings));
   if (form == Form::kBlock) return conf_text(block_layout(cluster, options.settings, warnings));
   const auto of_partition = [&](const Settings& entry) -> std::optional<std::vector<std::string>> {
@@ -58,7 +58,7 @@ void check_slurm_reads(Form form, std::map<std::string, std::string> config) {
 }
 
 template <Form form>
-int apply(const Cluster& cluster, const ExportOptions& options, Warnings& warnings) {
+int apply_slurm(const Cluster& cluster, const ExportOptions& options, Warnings& warnings) {
   const Slurm slurm(options.environment);
   const bool reconfigures = options.settings.flag("reconfigure", true);
   std::string path = options.settings.text("path");
@@ -74,8 +74,8 @@ int apply(const Cluster& cluster, const ExportOptions& options, Warnings& warnin
   }
   const std::string text =
       "# Written by Wattle, which will overwrite any edit.\n" +
-      print<form>(asks_slurm ? as_slurm_knows_it(cluster, slurm, warnings) : cluster, options,
-                  warnings);
+      print_slurm<form>(asks_slurm ? as_slurm_knows_it(cluster, slurm, warnings) : cluster, options,
+                        warnings);
   const std::string previous = current_text(path);
   if (text == previous) return 0;
 
@@ -96,11 +96,11 @@ int apply(const Cluster& cluster, const ExportOptions& options, Warnings& warnin
 
 std::vector<Format> slurm_formats() {
   const std::string common = "path reconfigure nodes_given numbered";
-  return {
-      {"slurm-tree", print<Form::kTree>, apply<Form::kTree>, common},
-      {"slurm-block", print<Form::kBlock>, apply<Form::kBlock>, common + " block_sizes block_name"},
-      {"slurm-yaml", print<Form::kYaml>, apply<Form::kYaml>,
-       common + " block_sizes block_name topologies"}};
+  return {{"slurm-tree", print_slurm<Form::kTree>, apply_slurm<Form::kTree>, common},
+          {"slurm-block", print_slurm<Form::kBlock>, apply_slurm<Form::kBlock>,
+           common + " block_sizes block_name"},
+          {"slurm-yaml", print_slurm<Form::kYaml>, apply_slurm<Form::kYaml>,
+           common + " block_sizes block_name topologies"}};
 }
 
 }  // namespace wattle

@@ -20,4 +20,10 @@ std::string decode_base64(std::string_view text) {
           bytes.begin() + std::max<std::ptrdiff_t>(size - std::ranges::count(text, '='), 0)};
 }
 
+std::string encode_base64(std::string_view bytes) {
+  const std::vector<unsigned char> plain(bytes.begin(), bytes.end());
+  std::vector<unsigned char> text(plain.size() / 3 * 4 + 5);
+  return {text.begin(), text.begin() + EVP_EncodeBlock(text.data(), plain.data(), count_of(plain))};
+}
+
 }  // namespace wattle

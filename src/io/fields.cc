@@ -17,7 +17,7 @@ Fields::Fields(const Value& map, std::string file, const std::vector<std::string
   for (const Value& item : map.items()) {
     std::string key = key_form(item.key());
     const Location at{file_, item.line()};
-    if (std::ranges::count(known, key) == 0) {
+    if (std::ranges::count(known, key, key_form) == 0) {
       throw InputError(at, "unknown key " + quote(item.key()), suggest(key, known));
     }
     if (std::ranges::count(keys_, key) > 0)
@@ -28,7 +28,7 @@ Fields::Fields(const Value& map, std::string file, const std::vector<std::string
 
 const Value& Fields::operator[](std::string_view key) const {
   static const Value kAbsent;
-  const auto found = std::ranges::find(keys_, key);
+  const auto found = std::ranges::find(keys_, key_form(key));
   return found == keys_.end() ? kAbsent : map_.items()[found - keys_.begin()];
 }
 

@@ -73,12 +73,12 @@ Value parse_json(std::string_view text) {
 
 std::vector<Value> parse_json_documents(const TextFile& file) {
   std::vector<Value> documents;
-  json::stream_parser parser({}, {.max_depth = kDeepest});
+
   for (std::string_view rest = trim(file.text); !rest.empty(); rest = trim(rest)) {
     json::error_code error;
-    parser.reset();
+    json::stream_parser parser({}, {.max_depth = kDeepest});
     rest.remove_prefix(parser.write_some(rest, error));
-    if (!error) parser.finish(error);
+    if (!error && !parser.done()) parser.finish(error);
     if (error) {
       const auto line = 1 + std::count(file.text.data(), rest.data(), '\n');
       throw InputError({file.name, static_cast<int>(line)}, "not valid JSON: " + error.message(),

@@ -176,7 +176,11 @@ std::vector<Value> parse_yaml_documents(const TextFile& file) {
                      "larger than the limit of " + format_bytes(limits::kDocumentBytes),
                      "use host lists to shorten it");
   }
-  std::istringstream stream(file.text);
+  // The library takes a lone CR for part of a line, and so a comment would swallow the file.
+  std::string text;
+  file.for_each_line(
+      [&](std::string_view line, const Location& /*where*/) { (text += line) += '\n'; });
+  std::istringstream stream(std::move(text));
   Builder builder(file.name);
   try {
     YAML::Parser parser(stream);

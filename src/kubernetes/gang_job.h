@@ -3,32 +3,52 @@
 #include <string>
 #include <vector>
 
-#include "kubernetes/node_directory.h"
+#include "kubernetes/markings.h"
+#include "kubernetes/peers.h"
 
 namespace wattle {
 
+// A pod, with what related objects add to it.
+struct MarkedPod {
+  KubePod spec;
+  Markings markings;
+  Quantities requests;
+};
+
 // A gang's pods that have not been deleted, by their state.
 struct GangPods {
-  std::vector<const KubePod*> pending;
-  std::vector<const KubePod*> placed;
+  std::vector<const MarkedPod*> pending;
+  std::vector<const MarkedPod*> placed;
   std::vector<NodeId> placed_on;  // one for each of `placed`
   int succeeded = 0;
+  bool follows_plan = true;  // if an earlier leader left one half done
 };
 
 struct GangJob {
-  // Why no job can be made of the pods yet; empty if one is.
-  std::string obstacle;
-  std::string obstacle_code;  // the same in one word, for the pods' conditions
+  Obstacle obstacle;  // why no job can be made of the pods yet
   Job job;
   Time submitted{};
-  std::vector<std::string> uids;  // of its members in rank order
+  std::vector<std::string> uids;  // of its members in order
+  bool completes_gang = false;    // some of the gang has nodes, and needs these pods
+  bool depends_on_peers = false;
 };
 
-// "NAMESPACE/GANG" for a pod of a gang. A pod on its own has a key that no gang can have.
-std::string gang_key(const KubePod& pod);
+// All that a gang's job is made from, beside its pods.
+struct Surroundings {
+  NodeDirectory& nodes;
+  const Related& related;
+  const Peers& peers;
+  const Policy& policy;
+};
 
 // The job that starts a gang, or that completes one whose other pods are placed. Pods beyond the
 // gang's size follow one at a time. Requires a pending pod.
-GangJob make_gang_job(GangPods pods, NodeDirectory& nodes);
+GangJob make_gang_job(GangPods pods, const Surroundings& around);
+// The job of pods that have nodes already, in the order given.
+GangJob make_found_job(const std::vector<const MarkedPod*>& pods, const Surroundings& around);
+
+bool in_rank_order(const MarkedPod* a, const MarkedPod* b);
+// A pod's key in a gang's plan.
+inline std::string plan_key(const KubePod& pod) { return pod.uid.substr(0, 13); }
 
 }  // namespace wattle

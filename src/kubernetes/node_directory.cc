@@ -7,13 +7,6 @@
 #include "discovery/node_labels.h"
 
 namespace wattle {
-namespace {
-
-bool is_gpu(const std::string& resource) {
-  return resource == "nvidia.com/gpu" || resource == "amd.com/gpu";
-}
-
-}  // namespace
 
 void NodeDirectory::describe(const std::shared_ptr<const Cluster>& described) {
   if (described == described_) return;
@@ -39,6 +32,7 @@ void NodeDirectory::update(const std::string& uid, KubeNode node) {
   Entry& entry = entries_[id_of(node.name)];
   if (entry.uid != uid) names_by_uid_.erase(entry.uid);
   names_by_uid_[uid] = node.name;
+  add_claimable_gpus(node);
   changed_ = changed_ || entry.node != node;
   entry.uid = uid;
   entry.node = std::move(node);
@@ -52,6 +46,28 @@ void NodeDirectory::remove(const std::string& uid) {
   entry.node.allocatable.clear();
   entry.node.usable = false;
   changed_ = true;
+}
+
+void NodeDirectory::add_claimable_gpus(KubeNode& node) const {
+  node.allocatable.erase(kClaimedGpus);
+  if (const auto gpus = claimable_gpus_.find(node.name); gpus != claimable_gpus_.end())
+    node.allocatable[kClaimedGpus] = gpus->second;
+}
+
+void NodeDirectory::set_claimable_gpus(std::map<std::string, std::int64_t> by_node) {
+  if (by_node == claimable_gpus_) return;
+  claimable_gpus_ = std::move(by_node);
+  for (Entry& entry : entries_) {
+    if (!entry.uid.empty()) add_claimable_gpus(entry.node);
+  }
+  changed_ = true;
+}
+
+void NodeDirectory::offer_ports(const Quantities& requests) {
+  for (const auto& [name, amount] : requests) {
+    if (name.starts_with(kHostPort) && ports_.emplace(name, kAddressesOfPort).second)
+      changed_ = true;
+  }
 }
 
 NodeId NodeDirectory::hold(const std::string& name) {
@@ -74,9 +90,11 @@ Resources NodeDirectory::resources_of(const Quantities& quantities) {
     } else if (name == "memory") {
       resources.memory = amount;
     } else {
-      // GPUs count as extras too, which keeps each vendor's pods on its own nodes.
+      // GPUs count as extras too, which keeps each vendor's pods on its own nodes. A node may offer
+      // the same ones both as a resource and to claims.
       if (is_gpu(name))
-        resources.gpus += std::min<std::int64_t>(amount, limits::kGpusPerJob) * kMilli;
+        resources.gpus =
+            std::max(resources.gpus, std::min<std::int64_t>(amount, limits::kGpusPerJob) * kMilli);
       resources.extras.emplace_back(
           extra_kinds_.try_emplace(name, count_of(extra_kinds_)).first->second, amount);
     }
@@ -87,7 +105,8 @@ Resources NodeDirectory::resources_of(const Quantities& quantities) {
 
 std::string NodeDirectory::lacking(const Quantities& requests) const {
   for (const auto& [name, amount] : requests) {
-    if (name == "cpu" || name == "memory" || name == "pods") continue;
+    if (name == "cpu" || name == "memory" || name == "pods" || name.starts_with(kHostPort))
+      continue;
     const auto most = most_offered_.find(name);
     if (most == most_offered_.end() || (most->second < amount && !is_gpu(name))) return name;
   }
@@ -95,7 +114,9 @@ std::string NodeDirectory::lacking(const Quantities& requests) const {
 }
 
 NodeType NodeDirectory::type_of(Entry& entry, const Node* described) {
-  Resources offered = resources_of(entry.node.allocatable);
+  Quantities allocatable = entry.node.allocatable;
+  allocatable.insert(ports_.begin(), ports_.end());
+  Resources offered = resources_of(allocatable);
   const int gpus = std::min(offered.whole_gpus(), limits::kGpusPerNode);
   // GPUs that vanish under running pods stay in the type, and `flush` marks them taken.
   entry.gpus = entry.holds > 0 ? std::max(entry.gpus, gpus) : gpus;
@@ -141,9 +162,11 @@ bool NodeDirectory::flush(std::vector<Event>& events) {
   if (!std::exchange(changed_, false)) return false;
   if (Cluster cluster = build_cluster(); cluster != *cluster_) {
     cluster_ = std::make_shared<const Cluster>(std::move(cluster));
+    topology_.reset();
     events.emplace_back(ClusterChanged{cluster_});
   }
   allowed_.clear();
+  levels_.clear();
   most_offered_.clear();
   for (const NodeId id : entries_.ids()) {
     Entry& entry = entries_[id];
@@ -177,7 +200,46 @@ SharedNodeSet NodeDirectory::allowed_by(const NodeRules& rules) {
     nodes.set(id, allowed);
     all = all && allowed;
   }
-  if (!all) entry->second = std::make_shared<const NodeSet>(std::move(nodes));
+  if (!all) entry->second = intern(std::move(nodes));
+  return entry->second;
+}
+
+SharedNodeSet NodeDirectory::intern(NodeSet nodes) {
+  constexpr int kKeptUnused = 256;
+  if (count_of(interned_) > kKeptUnused)
+    std::erase_if(interned_, [](const SharedNodeSet& set) { return set.use_count() == 1; });
+  const auto known =
+      std::ranges::find_if(interned_, [&](const SharedNodeSet& set) { return *set == nodes; });
+  return known != interned_.end()
+             ? *known
+             : interned_.emplace_back(std::make_shared<const NodeSet>(std::move(nodes)));
+}
+
+const Topology& NodeDirectory::topology() {
+  return topology_ ? *topology_ : topology_.emplace(*cluster_);
+}
+
+std::optional<Level> NodeDirectory::level_of(const std::string& key) {
+  if (key == "kubernetes.io/hostname") return Level{Level::kNode};
+  const auto [entry, added] = levels_.try_emplace(key);
+  if (!added) return entry->second;
+  const auto is_same = [&](Level level) {
+    std::map<int, std::string> values;
+    std::map<std::string, int> domains;
+    for (const NodeId id : entries_.ids()) {
+      const auto label = node(id).labels.find(key);
+      if (!exists(id) || label == node(id).labels.end()) continue;
+      const int domain = topology().at(level).domain_of[id];
+      if (values.emplace(domain, label->second).first->second != label->second ||
+          domains.emplace(label->second, domain).first->second != domain)
+        return false;
+    }
+    return !values.empty() && topology().knows(level);
+  };
+  std::vector<Level> levels{{Level::kNvlink}, {Level::kRack}};
+  for (int tier = 0; tier < topology().tiers(); ++tier) levels.push_back(tier_level(tier));
+  if (const auto level = std::ranges::find_if(levels, is_same); level != levels.end())
+    entry->second = *level;
   return entry->second;
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "cluster/name_index.h"
+#include "cluster/topology.h"
 #include "kubernetes/objects.h"
 #include "scheduler/events.h"
 
@@ -23,6 +24,9 @@ class NodeDirectory {
 
   void update(const std::string& uid, KubeNode node);
   void remove(const std::string& uid);
+  void set_claimable_gpus(std::map<std::string, std::int64_t> by_node);
+  // Gives every node the host ports among these, which are otherwise not worth counting.
+  void offer_ports(const Quantities& requests);
   // Adds the events that bring the core up to date. True if pods' rules may now allow other nodes.
   bool flush(std::vector<Event>& events);
 
@@ -33,6 +37,15 @@ class NodeDirectory {
   [[nodiscard]] const Cluster& cluster() const { return *cluster_; }
   [[nodiscard]] int present() const { return count_of(names_by_uid_); }
   [[nodiscard]] bool is_usable(NodeId node) const { return entries_[node].node.usable; }
+  [[nodiscard]] bool is_usable(const std::string& name) const { return is_usable(ids_.at(name)); }
+  [[nodiscard]] bool exists(NodeId node) const { return !entries_[node].uid.empty(); }
+  [[nodiscard]] const KubeNode& node(NodeId id) const { return entries_[id].node; }
+  [[nodiscard]] IdRange<NodeId> ids() const { return entries_.ids(); }
+  const Topology& topology();
+  // The level whose domains are the groups of nodes that share this label, if one's are.
+  std::optional<Level> level_of(const std::string& key);
+  // Equal sets get one address, so that the core sees equal jobs as equal.
+  SharedNodeSet intern(NodeSet nodes);
   // Null if the rules allow every node.
   SharedNodeSet allowed_by(const NodeRules& rules);
   Resources resources_of(const Quantities& quantities);
@@ -51,6 +64,7 @@ class NodeDirectory {
   NodeId id_of(const std::string& name);
   NodeType type_of(Entry& entry, const Node* described);
   Cluster build_cluster();
+  void add_claimable_gpus(KubeNode& node) const;
 
   std::shared_ptr<const Cluster> described_;
   NameIndex described_ids_;
@@ -62,6 +76,11 @@ class NodeDirectory {
   std::map<std::string, int> extra_kinds_;
   Quantities most_offered_;
   std::map<NodeRules, SharedNodeSet> allowed_;
+  std::map<std::string, std::int64_t> claimable_gpus_;
+  Quantities ports_;
+  std::optional<Topology> topology_;
+  std::map<std::string, std::optional<Level>> levels_;
+  std::vector<SharedNodeSet> interned_;
   bool changed_ = false;
 };
 

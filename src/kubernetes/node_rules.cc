@@ -1,26 +1,14 @@
 #include <algorithm>
-#include <cstdlib>
 
-#include "base/text.h"
 #include "kubernetes/objects.h"
 
 namespace wattle {
 namespace {
 
-bool meets(const KubeNode& node, const NodeRules::Requirement& rule) {
-  const auto label = node.labels.find(rule.key);
-  const bool present = rule.on_name || label != node.labels.end();
-  if (!present) return rule.op == "NotIn" || rule.op == "DoesNotExist";
-  const std::string& value = rule.on_name ? node.name : label->second;
-  if (rule.op == "In" || rule.op == "NotIn") {
-    return (std::ranges::count(rule.values, value) > 0) == (rule.op == "In");
-  }
-  if ((rule.op == "Gt" || rule.op == "Lt") && all_digits(value) && rule.values.size() == 1) {
-    const auto have = std::strtoll(value.c_str(), nullptr, 10);
-    const auto bound = std::strtoll(rule.values[0].c_str(), nullptr, 10);
-    return rule.op == "Gt" ? have > bound : have < bound;
-  }
-  return rule.op == "Exists";
+bool meets_one(const KubeNode& node, const std::vector<Requirements>& terms) {
+  return terms.empty() || std::ranges::any_of(terms, [&](const Requirements& term) {
+           return !term.empty() && all_met(term, node.labels, node.name);
+         });
 }
 
 bool tolerates(const NodeRules::Toleration& toleration, const Taint& taint) {
@@ -31,17 +19,21 @@ bool tolerates(const NodeRules::Toleration& toleration, const Taint& taint) {
 
 }  // namespace
 
-bool NodeRules::allow(const KubeNode& node) const {
-  const auto all_met = [&](const std::vector<Requirement>& rules) {
-    return std::ranges::all_of(rules, [&](const Requirement& rule) { return meets(node, rule); });
-  };
-  const auto term_met = [&](const auto& term) { return !term.empty() && all_met(term); };
-  const auto tolerated = [&](const Taint& taint) {
+bool NodeRules::select(const KubeNode& node) const {
+  return all_met(selector, node.labels) && meets_one(node, any_of);
+}
+
+bool NodeRules::tolerate(const KubeNode& node) const {
+  return std::ranges::all_of(node.taints, [&](const Taint& taint) {
     return std::ranges::any_of(tolerations,
                                [&](const Toleration& own) { return tolerates(own, taint); });
-  };
-  return all_met(selector) && (any_of.empty() || std::ranges::any_of(any_of, term_met)) &&
-         std::ranges::all_of(node.taints, tolerated);
+  });
+}
+
+bool NodeRules::allow(const KubeNode& node) const {
+  return select(node) && tolerate(node) &&
+         std::ranges::all_of(volume_terms,
+                             [&](const auto& terms) { return meets_one(node, terms); });
 }
 
 }  // namespace wattle

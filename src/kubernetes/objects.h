@@ -2,15 +2,30 @@
 
 #include <compare>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "base/units.h"
 #include "clients/kube_quantity.h"
-#include "discovery/node_labels.h"
+#include "kubernetes/selectors.h"
 
 namespace wattle {
+
+constexpr const char* kSchedulerName = "wattle";
+constexpr const char* kGate = "wattle.dev/placement";
+constexpr const char* kPinAnnotation = "wattle.dev/pinned-to";
+constexpr const char* kPlanAnnotation = "wattle.dev/plan";
+constexpr const char* kSuspendedAnnotation = "wattle.dev/suspended";
+constexpr const char* kRequired = "requiredDuringSchedulingIgnoredDuringExecution";
+// Made-up resources, for GPUs that come through claims and for host ports.
+constexpr const char* kClaimedGpus = "GPUs by resource claim";
+constexpr std::string_view kHostPort = "host port ";
+// A port on every address takes all of these, and a port on one address takes one.
+constexpr std::int64_t kAddressesOfPort = 1000;
+
+bool is_gpu(const std::string& resource);
 
 struct Taint {
   std::string key, value, effect;
@@ -21,30 +36,59 @@ struct Taint {
 struct KubeNode {
   std::string name;
   Labels labels;
-  std::vector<Taint> taints;  // only those that keep pods off
+  std::vector<Taint> taints;  // only those that keep pods off, a cordon among them
   Quantities allocatable;
-  bool usable = true;  // ready, and not cordoned
+  bool usable = true;  // ready
   bool operator==(const KubeNode&) const = default;
 };
 
 // A pod's hard rules about nodes.
 struct NodeRules {
-  struct Requirement {
-    bool on_name = false;  // otherwise on a label
-    std::string key, op;
-    std::vector<std::string> values;
-    friend auto operator<=>(const Requirement&, const Requirement&) = default;
-  };
   struct Toleration {
     std::string key, op, value, effect;
     friend auto operator<=>(const Toleration&, const Toleration&) = default;
   };
-  std::vector<Requirement> selector;
-  std::vector<std::vector<Requirement>> any_of;  // no terms: no rule
+  Requirements selector;
+  std::vector<Requirements> any_of;                     // no terms: no rule
+  std::vector<std::vector<Requirements>> volume_terms;  // likewise, for each volume
   std::vector<Toleration> tolerations;
 
+  [[nodiscard]] bool select(const KubeNode& node) const;
+  [[nodiscard]] bool tolerate(const KubeNode& node) const;
   [[nodiscard]] bool allow(const KubeNode& node) const;
   friend auto operator<=>(const NodeRules&, const NodeRules&) = default;
+};
+
+// A pod's hard rules about other pods.
+struct PeerRules {
+  struct Term {
+    std::string key;
+    Selector pods;
+    std::vector<std::string> spaces;
+    Selector more_spaces;
+    bool operator==(const Term&) const = default;
+  };
+  struct Spread {
+    std::string key;
+    Selector pods;
+    int max_skew = 1;
+    int min_domains = 1;
+    bool heeds_selectors = true;
+    bool heeds_taints = false;
+    bool operator==(const Spread&) const = default;
+  };
+  std::vector<Term> with;
+  std::vector<Term> without;
+  std::vector<Spread> spreads;
+
+  [[nodiscard]] bool empty() const { return with.empty() && without.empty() && spreads.empty(); }
+  bool operator==(const PeerRules&) const = default;
+};
+
+// An object in the pod's namespace.
+struct Reference {
+  std::string api_version, kind, name;
+  friend auto operator<=>(const Reference&, const Reference&) = default;
 };
 
 struct KubePod {
@@ -52,30 +96,43 @@ struct KubePod {
   struct Version {
     std::string text;
     std::string stated_reason;  // the message of its PodScheduled condition
+    bool is_ready = false;
     bool operator==(const Version& /*other*/) const { return true; }
   };
 
-  std::string uid, space, name, node;
+  std::string uid, space, name;
+  std::string node;  // that it is bound or pinned to
+  Labels labels;
   Quantities requests;
+  std::vector<std::string> claims;  // of devices; an empty name is one that is not made yet
+  PeerRules peers;
+  Reference owner;  // with no name if nothing would make the pod again
+  bool bound = false;
   bool finished = false;
   bool succeeded = false;
   bool deleting = false;
-  bool ours = false;  // the rest is read only if so
-  bool gated = false;
+  bool ours = false;          // the rest is read only if so
+  bool names_wattle = false;  // otherwise another scheduler binds it
+  bool has_our_gate = false;
+  bool gated = false;  // by others
+  bool may_preempt = true;
   int priority = 0;
   Time created{};
-  std::optional<Time> checkpointed;
-  std::vector<int> rank;  // the indexes that order it in its gang
-  Labels settings;        // its wattle.dev/ annotations, without that prefix
+  Time started{};
+  Labels annotations;  // those of the systems that Wattle reads
   NodeRules rules;
+  std::vector<std::string> volume_claims;
   std::string unchecked;  // a hard constraint that Wattle cannot evaluate
   Version version;
 
   [[nodiscard]] std::string full_name() const { return space + "/" + name; }
+  // Its annotation of that key, or else its label; empty if it has neither.
+  [[nodiscard]] const std::string& mark(std::string_view key) const;
   bool operator==(const KubePod&) const = default;
 };
 
 KubeNode read_node(const Value& object);
-KubePod read_pod(const Value& object);
+// With `takes_all`, any pod with GPUs counts as Wattle's.
+KubePod read_pod(const Value& object, bool takes_all = false);
 
 }  // namespace wattle

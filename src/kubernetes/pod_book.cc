@@ -1,117 +1,148 @@
+// What pods hold. pod_book_gangs.cc has the jobs that they form.
 #include "kubernetes/pod_book.h"
 
 #include <algorithm>
 
+#include "io/timestamp.h"
+#include "kubernetes/claims.h"
+
 namespace wattle {
+namespace {
+
+// A report that cannot be read is no report, and the job's interval then stands in for it.
+std::optional<Time> last_checkpoint(const Markings& markings) {
+  const std::string& stated = markings.setting("last_checkpoint");
+  try {
+    return stated.empty() ? std::nullopt : std::optional(parse_timestamp(stated));
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace
 
 void PodBook::update(KubePod pod) {
   Pod& entry = pods_[pod.uid];
   entry.spec.version = pod.version;
   if (entry.spec == pod) return;
-  if (pod.checkpointed && pod.checkpointed != entry.spec.checkpointed && entry.charge &&
-      entry.charge->member) {
-    departures_.emplace_back(Checkpointed{entry.charge->member->id, *pod.checkpointed});
-  }
-  leave_gang(entry.spec);
+  count_owner(entry.spec, -1);
   entry.spec = std::move(pod);
-  if (entry.spec.ours) {
-    gangs_[gang_key(entry.spec)].uids.insert(entry.spec.uid);
-    changed_gangs_.insert(gang_key(entry.spec));
-  }
-  recharge(entry);
+  count_owner(entry.spec, 1);
+  if (entry.charge) peers_.add(entry.spec, entry.charge->node);
+  if (!entry.spec.claims.empty()) claimants_.insert(entry.spec.uid);
+  unresolved_.insert(entry.spec.uid);
 }
 
 void PodBook::remove(const std::string& uid) {
-  auto entry = pods_.extract(uid);
-  if (!entry) return;
-  leave_gang(entry.mapped().spec);
-  discharge(entry.mapped());
+  const auto entry = pods_.find(uid);
+  if (entry == pods_.end()) return;
+  count_owner(entry->second.spec, -1);
+  leave_gang(entry->second);
+  discharge(entry->second);
+  unresolved_.erase(uid);
+  claimants_.erase(uid);
+  pods_.erase(entry);
 }
 
-void PodBook::leave_gang(const KubePod& pod) {
-  if (!pod.ours) return;
-  gangs_[gang_key(pod)].uids.erase(pod.uid);
-  changed_gangs_.insert(gang_key(pod));
+void PodBook::count_owner(const KubePod& pod, int change) {
+  const std::pair owner(pod.space, suspendable_owner(pod));
+  if (!pod.finished && !owner.second.name.empty() && (owners_[owner] += change) == 0)
+    owners_.erase(owner);
+}
+
+void PodBook::leave_gang(const Pod& pod) {
+  if (pod.markings.gang.empty()) return;
+  gangs_[pod.markings.gang].uids.erase(pod.spec.uid);
+  changed_gangs_.insert(pod.markings.gang);
+}
+
+void PodBook::resolve(Pod& pod) {
+  Markings markings = pod.spec.ours ? read_markings(pod.spec, around_.related) : Markings();
+  // A running pod stays in its gang, whatever becomes of the objects that put it there.
+  if (pod.charge && pod.charge->member) markings.gang = pod.markings.gang;
+  const std::optional<Time> checkpointed = last_checkpoint(markings);
+  if (checkpointed && checkpointed != last_checkpoint(pod.markings) && pod.charge &&
+      pod.charge->member)
+    departures_.emplace_back(Checkpointed{pod.charge->member->id, *checkpointed});
+  leave_gang(pod);
+  pod.markings = std::move(markings);
+  if (!pod.markings.gang.empty()) {
+    gangs_[pod.markings.gang].uids.insert(pod.spec.uid);
+    changed_gangs_.insert(pod.markings.gang);
+  }
+  pod.requests = requests_with_claims(pod.spec, around_.related);
+  if (pod.is_pending()) around_.nodes.offer_ports(pod.requests);
+  recharge(pod);
 }
 
 void PodBook::recharge(Pod& pod) {
   const KubePod& spec = pod.spec;
-  const Resources resources = nodes_.resources_of(spec.requests);
   if (pod.charge) {
-    const bool stays = spec.node.empty() ? !spec.deleting : spec.node == pod.charge->node_name;
-    if (stays && !spec.finished && resources == pod.charge->resources) return;
+    const bool stays = spec.node.empty() ? spec.ours && !spec.deleting
+                                         : spec.node == around_.nodes.node(pod.charge->node).name;
+    if (stays && !spec.finished &&
+        around_.nodes.resources_of(pod.requests) == pod.charge->resources)
+      return;
     discharge(pod);
   }
   if (spec.node.empty() || spec.finished) return;
-  pod.charge = {nodes_.hold(spec.node), spec.node, std::nullopt, resources};
-  arrivals_.emplace_back(ForeignUse{pod.charge->node, resources, true});
+  charge(pod, around_.nodes.hold(spec.node), std::nullopt);
+  arrivals_.emplace_back(ForeignUse{pod.charge->node, pod.charge->resources, true});
+}
+
+void PodBook::charge(Pod& pod, NodeId node, std::optional<MemberEnded> member) {
+  pod.charge = {node, member, around_.nodes.resources_of(pod.requests)};
+  peers_.add(pod.spec, node);
 }
 
 void PodBook::discharge(Pod& pod) {
-  const std::optional<Charge> charge = std::exchange(pod.charge, std::nullopt);
-  if (!charge) return;
-  nodes_.let_go(charge->node);
-  if (!charge->member) {
-    arrivals_.emplace_back(ForeignUse{charge->node, charge->resources, false});
-  } else if (const JobId id = charge->member->id; --jobs_[id].members_left > 0) {
-    departures_.emplace_back(*charge->member);
+  const std::optional<Charge> held = std::exchange(pod.charge, std::nullopt);
+  if (!held) return;
+  around_.nodes.let_go(held->node);
+  peers_.remove(pod.spec);
+  if (!held->member) {
+    arrivals_.emplace_back(ForeignUse{held->node, held->resources, false});
+  } else if (const JobId id = held->member->id; --jobs_[id].members_left > 0) {
+    departures_.emplace_back(*held->member);
   } else {
     --running_jobs_;
-    end_job(id, !pod.spec.node.empty());
+    end_job(id, pod.spec.bound && pod.spec.succeeded == pod.spec.finished);
   }
 }
 
-void PodBook::end_job(JobId id, bool completed) {
-  departures_.emplace_back(JobEnded{id, completed});
-  free_ids_.push_back(id);
-}
-
-// Whatever has changed, the gang's waiting job is made again. It keeps its place by its age.
-void PodBook::requeue(const std::string& key) {
-  Gang& gang = gangs_[key];
-  GangPods pods;
-  for (const std::string& uid : gang.uids) {
+void PodBook::note_related_changes() {
+  const Related& related = around_.related;
+  if (related.changes(kSlices) > related_seen_)
+    around_.nodes.set_claimable_gpus(gpus_in_slices(related));
+  std::set<std::string> affected = claimants_;
+  for (const std::string& key : waiting_gangs_)
+    affected.insert(gangs_.at(key).uids.begin(), gangs_.at(key).uids.end());
+  for (const std::string& uid : affected) {
     const Pod& pod = pods_.at(uid);
-    if (pod.is_pending()) pods.pending.push_back(&pod.spec);
-    if (pod.spec.succeeded) ++pods.succeeded;
-    if (pod.charge && !pod.spec.deleting) {
-      pods.placed.push_back(&pod.spec);
-      pods.placed_on.push_back(pod.charge->node);
-    }
+    if (pod.requests != requests_with_claims(pod.spec, related) ||
+        (pod.is_pending() && pod.markings != read_markings(pod.spec, related)))
+      unresolved_.insert(uid);
   }
-  if (pods.pending.empty()) {
-    waiting_gangs_.erase(key);
-    if (gang.uids.empty()) gangs_.erase(key);
-    return;
-  }
-  waiting_gangs_.insert(key);
-  const auto refused = std::ranges::find_if(
-      pods.pending, [&](const KubePod* pod) { return refusals_.contains(pod->uid); });
-  GangJob made = refused == pods.pending.end()
-                     ? make_gang_job(std::move(pods), nodes_)
-                     : GangJob{refusals_.at((*refused)->uid), "BindingRefused"};
-  gang.obstacle = made.obstacle;
-  gang.obstacle_code = made.obstacle_code;
-  if (!made.obstacle.empty()) return;
-
-  if (free_ids_.empty()) free_ids_.push_back(jobs_.add({}));
-  const JobId id = free_ids_.back();
-  free_ids_.pop_back();
-  gang.queued = id;
-  jobs_[id] = {key, std::move(made.uids)};
-  arrivals_.emplace_back(JobSubmitted{id, std::move(made.job), made.submitted});
+  related_seen_ = related.changes();
 }
 
 std::vector<Event> PodBook::flush() {
+  const bool related_changed = related_seen_ != around_.related.changes();
+  if (related_changed) note_related_changes();
+  for (const std::string& uid : std::exchange(unresolved_, {})) resolve(pods_.at(uid));
   std::vector<Event> node_events;
-  if (nodes_.flush(node_events))
-    changed_gangs_.insert(waiting_gangs_.begin(), waiting_gangs_.end());
+  const bool nodes_changed = around_.nodes.flush(node_events);
+
   const std::set<std::string> changed = std::exchange(changed_gangs_, {});
-  for (const std::string& key : changed) {
-    if (const auto queued = std::exchange(gangs_[key].queued, std::nullopt))
-      end_job(*queued, false);
+  for (const std::string& key : changed) adopt(key);
+  std::set<std::string> in_doubt;
+  if (std::exchange(peers_seen_, peers_.changes()) != peers_.changes())
+    in_doubt = peer_bound_gangs_;
+  if (nodes_changed || related_changed) in_doubt = waiting_gangs_;
+  for (const std::string& key : changed) requeue(key, true);
+  for (const std::string& key : in_doubt) {
+    if (!changed.contains(key)) requeue(key, false);
   }
-  for (const std::string& key : changed) requeue(key);
 
   std::vector<Event> events = std::exchange(departures_, {});
   for (auto* later : {&node_events, &arrivals_}) {
@@ -121,51 +152,39 @@ std::vector<Event> PodBook::flush() {
   return events;
 }
 
-std::vector<Binding> PodBook::start(const Start& start) {
-  JobEntry& job = jobs_[start.id];
-  gangs_[job.gang].queued.reset();
-  changed_gangs_.insert(job.gang);
-  job.members_left = count_of(job.uids);
-  ++running_jobs_;
-  std::vector<Binding> bindings;
-  for (int rank = 0; rank < count_of(job.uids); ++rank) {
-    Pod& pod = pods_.at(job.uids[rank]);
-    const std::string& node = nodes_.cluster().nodes[start.allocation.members[rank].node].name;
-    pod.charge = {nodes_.hold(node), node, MemberEnded{start.id, rank},
-                  nodes_.resources_of(pod.spec.requests)};
-    bindings.push_back({&pod.spec, node});
-  }
-  return bindings;
-}
-
-bool PodBook::confirm_binding(const std::string& uid, const std::string& node) {
+bool PodBook::awaits_binding(const std::string& uid, const std::string& node) const {
   const auto found = pods_.find(uid);
-  if (found == pods_.end()) return false;
-  Pod& pod = found->second;
-  if (!pod.spec.node.empty() || !pod.charge || pod.charge->node_name != node) return false;
-  if (nodes_.is_usable(pod.charge->node)) return true;
-  take_back(pod);
-  return false;
+  return found != pods_.end() && found->second.spec.node.empty() && found->second.charge &&
+         around_.nodes.node(found->second.charge->node).name == node;
 }
 
-void PodBook::take_back(Pod& pod) {
-  discharge(pod);
-  changed_gangs_.insert(gang_key(pod.spec));
+void PodBook::take_back(const std::string& uid) {
+  const auto found = pods_.find(uid);
+  if (found == pods_.end() || !found->second.spec.node.empty() || !found->second.charge) return;
+  discharge(found->second);
+  changed_gangs_.insert(found->second.markings.gang);
+}
+
+void PodBook::take_back_all() {
+  for (const auto& [uid, pod] : pods_) take_back(uid);
 }
 
 void PodBook::refuse_binding(const std::string& uid, const std::string& cause) {
-  const auto found = pods_.find(uid);
-  if (found == pods_.end() || !found->second.spec.node.empty()) return;
-  refusals_[uid] =
-      "the API server refused to bind " + found->second.spec.full_name() + ": " + cause;
-  take_back(found->second);
+  if (const KubePod* pod = find(uid))
+    refusals_[uid] = "the API server refused to bind " + pod->full_name() + ": " + cause;
+  take_back(uid);
 }
 
 void PodBook::retry_refused() {
   for (const auto& [uid, cause] : std::exchange(refusals_, {})) {
     if (const auto pod = pods_.find(uid); pod != pods_.end())
-      changed_gangs_.insert(gang_key(pod->second.spec));
+      changed_gangs_.insert(pod->second.markings.gang);
   }
+}
+
+const KubePod* PodBook::find(const std::string& uid) const {
+  const auto found = pods_.find(uid);
+  return found == pods_.end() ? nullptr : &found->second.spec;
 }
 
 bool PodBook::is_pending(const std::string& uid) const {
@@ -178,24 +197,9 @@ bool PodBook::holds_room(const std::string& uid) const {
   return found != pods_.end() && found->second.charge;
 }
 
-std::vector<const KubePod*> PodBook::pods_of(JobId job) const {
-  std::vector<const KubePod*> pods;
-  for (const std::string& uid : jobs_[job].uids) {
-    if (holds_room(uid)) pods.push_back(&pods_.at(uid).spec);
-  }
-  return pods;
-}
-
-std::vector<WaitingGang> PodBook::waiting() const {
-  std::vector<WaitingGang> result;
-  for (const std::string& key : waiting_gangs_) {
-    const Gang& gang = gangs_.at(key);
-    result.push_back({key, {}, gang.queued, gang.obstacle, gang.obstacle_code});
-    for (const std::string& uid : gang.uids) {
-      if (is_pending(uid)) result.back().pods.push_back(&pods_.at(uid).spec);
-    }
-  }
-  return result;
+int PodBook::pods_of(const std::string& space, const Reference& owner) const {
+  const auto found = owners_.find({space, owner});
+  return found == owners_.end() ? 0 : found->second;
 }
 
 }  // namespace wattle

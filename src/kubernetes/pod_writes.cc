@@ -2,31 +2,58 @@
 
 #include <fmt/core.h>
 
+#include "base/text.h"
+#include "clients/kube_api.h"
+#include "io/timestamp.h"
+
 namespace wattle {
 namespace {
 
-std::string path_of(const KubePod& pod, std::string_view subresource) {
-  return fmt::format("/api/v1/namespaces/{}/pods/{}/{}", url_escape(pod.space),
-                     url_escape(pod.name), subresource);
+std::string path_of(const KubePod& pod, std::string_view subresource = "") {
+  return object_path("v1", "pods", pod.space, pod.name) += subresource;
+}
+
+Value annotated(const KubePod& pod, const char* key, const std::string& text) {
+  return Value::map({{"uid", pod.uid}, {"annotations", Value::map({{key, text}})}});
 }
 
 }  // namespace
 
 HttpRequest bind_request(const KubePod& pod, const std::string& node) {
   return {
-      .method = "POST",
-      .path = path_of(pod, "binding"),
-      .body = to_json(Value::map({{"apiVersion", "v1"},
+      "POST", path_of(pod, "/binding"),
+      to_compact_json(Value::map({{"apiVersion", "v1"},
                                   {"kind", "Binding"},
                                   {"metadata", Value::map({{"name", pod.name}, {"uid", pod.uid}})},
                                   {"target", Value::map({{"kind", "Node"}, {"name", node}})}}))};
 }
 
+// A gated pod's terms may only grow, so each gets the node's name.
+HttpRequest pin_request(const KubePod& pod, const std::string& node) {
+  std::vector<Requirements> terms = pod.rules.any_of;
+  if (terms.empty()) terms.emplace_back();
+  for (Requirements& term : terms) term.push_back({true, "metadata.name", "In", {node}});
+  const Value affinity =
+      Value::map({{"nodeAffinity", Value::map({{kRequired, write_node_terms(terms)}})}});
+  return merge_patch(
+      path_of(pod),
+      Value::map({{"metadata", annotated(pod, kPinAnnotation, node)},
+                  {"spec", Value::map({{"affinity", affinity}, {"schedulingGates", {}}})}}));
+}
+
+HttpRequest plan_request(std::span<const Binding> bindings) {
+  std::string plan;
+  for (const Binding& binding : bindings)
+    plan += fmt::format("{}={} ", plan_key(*binding.pod), binding.node);
+  const KubePod& first = *bindings.front().pod;
+  return merge_patch(path_of(first),
+                     Value::map({{"metadata", annotated(first, kPlanAnnotation, plan)}}));
+}
+
 HttpRequest eviction_request(const KubePod& pod) {
   const Value options = Value::map({{"preconditions", Value::map({{"uid", pod.uid}})}});
-  return {.method = "POST",
-          .path = path_of(pod, "eviction"),
-          .body = to_json(
+  return {"POST", path_of(pod, "/eviction"),
+          to_compact_json(
               Value::map({{"apiVersion", "policy/v1"},
                           {"kind", "Eviction"},
                           {"metadata", Value::map({{"name", pod.name}, {"namespace", pod.space}})},
@@ -35,16 +62,41 @@ HttpRequest eviction_request(const KubePod& pod) {
 
 HttpRequest waiting_request(const KubePod& pod, const std::string& code,
                             const std::string& reason) {
-  Value conditions = Value::list();
-  conditions.add(Value::map(
-      {{"type", "PodScheduled"}, {"status", "False"}, {"reason", code}, {"message", reason}}));
+  const Value condition = Value::map(
+      {{"type", "PodScheduled"}, {"status", "False"}, {"reason", code}, {"message", reason}});
   // The version makes the write fail if a binding has overtaken it.
   const Value metadata = Value::map({{"uid", pod.uid}, {"resourceVersion", pod.version.text}});
-  return {.method = "PATCH",
-          .path = path_of(pod, "status"),
-          .body = to_json(Value::map(
-              {{"metadata", metadata}, {"status", Value::map({{"conditions", conditions}})}})),
-          .content_type = "application/strategic-merge-patch+json"};
+  return {"PATCH", path_of(pod, "/status"),
+          to_compact_json(
+              Value::map({{"metadata", metadata},
+                          {"status", Value::map({{"conditions", Value::list({condition})}})}})),
+          "application/strategic-merge-patch+json"};
+}
+
+HttpRequest event_request(const KubePod& pod, const std::string& code, const std::string& message,
+                          Time now) {
+  const Value about = Value::map({{"apiVersion", "v1"},
+                                  {"kind", "Pod"},
+                                  {"namespace", pod.space},
+                                  {"name", pod.name},
+                                  {"uid", pod.uid}});
+  return {"POST", object_path("v1", "events", pod.space),
+          to_compact_json(Value::map({{"metadata", Value::map({{"generateName", "wattle-"}})},
+                                      {"involvedObject", about},
+                                      {"type", "Warning"},
+                                      {"reason", code},
+                                      {"message", message},
+                                      {"source", Value::map({{"component", kSchedulerName}})},
+                                      {"firstTimestamp", format_timestamp(now)},
+                                      {"lastTimestamp", format_timestamp(now)},
+                                      {"count", 1}}))};
+}
+
+HttpRequest suspend_request(const std::string& space, const Reference& owner, bool suspends) {
+  const Value notes = Value::map({{kSuspendedAnnotation, suspends ? Value("true") : Value()}});
+  return merge_patch(object_path(owner.api_version, lower(owner.kind) + "s", space, owner.name),
+                     Value::map({{"metadata", Value::map({{"annotations", notes}})},
+                                 {"spec", Value::map({{"suspend", suspends}})}}));
 }
 
 }  // namespace wattle

@@ -1,17 +1,27 @@
 #pragma once
 
+#include <span>
 #include <string>
 
 #include "io/http_client.h"
-#include "kubernetes/objects.h"
+#include "kubernetes/pod_book.h"
 
 namespace wattle {
 
 // Each names the pod's uid, so it cannot touch a later pod of the same name.
 HttpRequest bind_request(const KubePod& pod, const std::string& node);
+// Confines a pod to the node, and lifts Wattle's gate.
+HttpRequest pin_request(const KubePod& pod, const std::string& node);
+// Notes a gang's nodes on its first pod.
+HttpRequest plan_request(std::span<const Binding> bindings);
 // Keeps the pod's own grace period, and is refused while a disruption budget forbids it.
 HttpRequest eviction_request(const KubePod& pod);
 // Sets PodScheduled to False, which kubectl describe and autoscalers read.
 HttpRequest waiting_request(const KubePod& pod, const std::string& code, const std::string& reason);
+HttpRequest event_request(const KubePod& pod, const std::string& code, const std::string& message,
+                          Time now);
+
+// Suspends a Job or JobSet, with a mark that says whose doing it is, or takes both back.
+HttpRequest suspend_request(const std::string& space, const Reference& owner, bool suspends);
 
 }  // namespace wattle

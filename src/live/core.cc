@@ -1,8 +1,17 @@
 #include "live/core.h"
 
+#include <fmt/core.h>
+
+#include "base/text.h"
 #include "io/clock.h"
+#include "io/console.h"
 
 namespace wattle {
+
+Value pause_json(const Pause& pause) {
+  return Value::map(
+      {{"preemption", pause.preemption}, {"caps", pause.caps}, {"all", pause.decisions}});
+}
 
 Core::Core(Policy policy, bool dry_run)
     : policy_(std::move(policy)),
@@ -15,6 +24,7 @@ void Core::advance() { now_ = wall_time(); }
 // A pod or a Slurm job cannot be moved or resized: its owner starts it again.
 Policy Core::effective_policy() const {
   Policy policy = policy_;
+  policy.queues.insert(policy.queues.begin(), {kOutsideQueue, 0, policy.queues.back().target_wait});
   policy.resizing = false;
   policy.preemption.defragment = false;
   policy.preemption.enabled = policy.preemption.enabled && !pause_.preemption;
@@ -23,6 +33,7 @@ Policy Core::effective_policy() const {
 
 void Core::set_policy(Policy policy) {
   policy_ = std::move(policy);
+  ++policy_changes_;
   apply(PolicyChanged{std::make_shared<const Policy>(effective_policy())});
 }
 
@@ -67,6 +78,9 @@ std::vector<Decision> Core::decide() {
 }
 
 void Core::report(const Action& action) {
+  if (action.kind != "cap")
+    log_line(fmt::format("{}{} {}: {}", dry_run_ ? "dry run: " : "", action.kind,
+                         quote(action.subject), action.reason));
   for (Service* service : services_) service->acted(*this, action);
 }
 

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "io/value.h"
 #include "live/alarms.h"
 #include "live/service.h"
 #include "scheduler/scheduler.h"
@@ -17,6 +18,8 @@ struct Pause {
   bool decisions = false;
   bool operator==(const Pause&) const = default;
 };
+
+Value pause_json(const Pause& pause);
 
 struct LiveJob {
   Job job;
@@ -49,6 +52,7 @@ class Core {
   // The policy as the operator gave it. The scheduler's lacks what is paused or cannot work live.
   [[nodiscard]] const Policy& policy() const { return policy_; }
   void set_policy(Policy policy);
+  [[nodiscard]] int policy_changes() const { return policy_changes_; }
   [[nodiscard]] Policy effective_policy() const;
   [[nodiscard]] const Pause& pause() const { return pause_; }
   void set_pause(Pause pause);
@@ -75,6 +79,7 @@ class Core {
 
   Policy policy_;
   Pause pause_;
+  int policy_changes_ = 0;
   bool dry_run_;
   bool in_charge_ = false;
   std::shared_ptr<const Cluster> wiring_;

@@ -19,6 +19,8 @@ struct Status {
   std::int64_t pods_bound = 0;
 };
 
+void add_explanation(WaitingJob& job, const Explanation& why, Time now);
+
 using WantedJobs = std::function<bool(const std::string& name)>;
 
 // Turns a back end's objects into the core's events, and its decisions into calls. By itself it is

@@ -2,11 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "io/clock.h"
 #include "io/console.h"
-#include "kubernetes/pod_writes.h"
+#include "live/succession.h"
 
 namespace wattle {
 namespace {
@@ -14,164 +16,159 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int kActionsAtOnce = 64;
-constexpr int kConditionsAtOnce = 4;
-// Reasons change with every job that comes or goes, and each change is a write to the API server.
-constexpr int kGangsExplainedAtOnce = 100;
-constexpr int kConditionsInRound = 200;
-constexpr auto kBetweenRounds = 2s;
+constexpr auto kLongestShadow = 30s;
 
 }  // namespace
 
-KubeDriver::KubeDriver(Core& core, HttpEndpoint server)
+KubeDriver::KubeDriver(Core& core, HttpEndpoint server, const KubeOptions& options)
     : Driver(core),
       http_(std::move(server)),
-
       node_watch_(http_, "nodes",
                   {[this](const Value& node) {
                      nodes_.update(node["metadata"]["uid"].text(), read_node(node));
                    },
                    [this](const std::string& uid) { nodes_.remove(uid); }}),
       pod_watch_(http_, "pods",
-                 {[this](const Value& pod) { pods_.update(read_pod(pod)); },
-                  [this](const std::string& uid) { pods_.remove(uid); }}),
+                 {[this](const Value& pod) { take_pod(read_pod(pod, core_.is_dry_run())); },
+                  [this](const std::string& uid) {
+                    shadowed_.erase(uid);
+                    pods_.remove(uid);
+                  }}),
       actions_(http_, kActionsAtOnce),
-      conditions_(http_, kConditionsAtOnce) {}
-
-void KubeDriver::turn() {
-  node_watch_.tick();
-  pod_watch_.tick();
-  nodes_.describe(core_.wiring());
-  core_.set_in_charge(status().current);
-  if (core_.is_in_charge()) {
-    decide();
-    publish_reasons();
+      binder_(pods_, nodes_, actions_, [this] { return leads() && !is_recovering_; }),
+      stopper_(core, pods_, related_, actions_, options.gang_timeout) {
+  for (const RelatedKind& kind : related_kinds()) {
+    related_watches_
+        .emplace_back(http_, object_path(kind.api_version, kind.resource),
+                      KubeWatch::Listener{
+                          [this, &kind](const Value& object) { related_.update(kind, object); },
+                          [this](const std::string& uid) { related_.remove(uid); }})
+        .make_optional();
   }
-  actions_.tick();
-  conditions_.tick();
+  if (options.lease > Duration::zero() && !core.is_dry_run())
+    lease_.emplace(http_, options.lease_space, options.lease,
+                   [this] { return note_for_successor(core_); });
 }
 
+bool KubeDriver::leads() const { return !lease_ || (lease_->is_held() && lease_->term() == term_); }
+
+void KubeDriver::take_pod(KubePod pod) {
+  const bool is_new =
+      pods_.find(pod.uid) == nullptr && (pod.node.empty() || pod_watch_.is_current());
+  if (core_.is_dry_run() && pod.ours && (is_new || shadowed_.contains(pod.uid))) {
+    Shadowed& shadowed = shadowed_[pod.uid];
+    shadowed = {pod, pod.bound && shadowed.real.bound ? shadowed.seen : wall_time()};
+    pod.node.clear();
+    pod.bound = false;
+  }
+  pods_.update(std::move(pod));
+}
+
+void KubeDriver::reveal_shadowed() {
+  std::set<std::string> incomplete;
+  if (shadowed_.empty()) return;
+  pods_.visit_waiting("", [&](const WaitingGang& gang) {
+    for (const KubePod* pod : gang.pods) {
+      if (!gang.job) incomplete.insert(pod->uid);
+    }
+    return true;
+  });
+  std::erase_if(shadowed_, [&](const auto& entry) {
+    const auto& [real, seen] = entry.second;
+    if (!real.bound || (incomplete.contains(real.uid) && wall_time() < seen + kLongestShadow))
+      return false;
+    pods_.remove(real.uid);
+    pods_.update(real);
+    return true;
+  });
+}
+
+// Whatever was under way while another might lead is settled by listing the pods again.
+void KubeDriver::follow_lease() {
+  if (!lease_) return;
+  const bool is_new_term = std::exchange(term_, lease_->term()) != lease_->term();
+  if (is_new_term || !lease_->is_held()) take_note(core_, lease_->note(), is_new_term);
+  if (std::exchange(pause_seen_, core_.pause()) != core_.pause()) lease_->renew_soon();
+  lease_->tick();
+  if (leads() && (!led_ || is_new_term)) {
+    actions_.clear();
+    pod_watch_.list_again();
+    is_recovering_ = true;
+  }
+  if (std::exchange(led_, leads()) && !led_)
+    log_line("this replica has lost the lease, and stands by");
+}
+
+void KubeDriver::turn() {
+  follow_lease();
+  node_watch_.tick();
+  if (!lease_ || lease_->has_answered()) pod_watch_.tick();
+  for (KubeWatch& watch : related_watches_) watch.tick();
+  nodes_.describe(core_.wiring());
+  if (std::exchange(policy_seen_, core_.policy_changes()) != core_.policy_changes())
+    pods_.reconsider();
+  const bool is_current = status().current;
+  if (is_current && std::exchange(is_recovering_, false)) pods_.take_back_all();
+  core_.set_in_charge(is_current && leads());
+  if (is_current) decide();
+  if (core_.is_in_charge()) stopper_.tick();
+  actions_.tick();
+  reasons_.tick(!actions_.is_busy());
+}
+
+// Stopping between two bindings would leave half a gang.
 void KubeDriver::finish() {
-  // Stopping between two bindings would leave half a gang.
   for (const Time deadline = wall_time() + 20s; actions_.is_busy() && wall_time() < deadline;) {
+    if (lease_) lease_->tick();
     actions_.tick();
     http_.poll(100ms);
   }
+  if (lease_ && !actions_.is_busy()) lease_->give_up();
 }
 
 void KubeDriver::decide() {
-  const Time now = wall_time();
-  if (now >= retry_refused_at_) {
-    retry_refused_at_ = kNever;
+  if (core_.now() >= retry_refused_at_) {
+    retry_refused_at_ = core_.now() + 15s;
     pods_.retry_refused();
   }
-  do {
+  for (bool again = true; again;) {
     for (Event& event : pods_.flush()) core_.apply(std::move(event));
     if (!std::exchange(announced_, true)) {
-      const Topology topology(nodes_.cluster());
       log_line(fmt::format("scheduling on {} with {}, in {}", counted(nodes_.present(), "node"),
                            counted(nodes_.cluster().gpus(), "GPU"),
-                           counted(topology.tier(0).size(), "tier-0 domain")));
+                           counted(nodes_.topology().tier(0).size(), "tier-0 domain")));
     }
+    // A refused job waits, since nodes may yet come.
+    std::vector<Preempt> preemptions;
     for (const Decision& decision : core_.decide()) {
-      std::visit([this](const auto& decided) { carry_out(decided); }, decision);
+      if (const auto* start = std::get_if<Start>(&decision)) carry_out(*start);
+      if (const auto* preemption = std::get_if<Preempt>(&decision))
+        preemptions.push_back(*preemption);
+      if (const auto* expiry = std::get_if<Expire>(&decision)) stopper_.expire(expiry->id);
     }
-
-  } while (pods_.has_changes());
+    again = stopper_.preempt(preemptions) || pods_.has_changes();
+    // A long run of rounds must not cost the lease.
+    if (again && wall_time() > core_.now() + 200ms) return wake();
+  }
+  reveal_shadowed();
 }
 
 void KubeDriver::carry_out(const Start& start) {
+  const std::vector<Binding> bindings = pods_.start(start);
+  if (bindings.empty() || core_.is_dry_run()) return;
   log_line(fmt::format(
-      "starting {} on {}, at a predicted speed of {:.2f}", quote(pods_.name_of(start.id)),
+      "starting {} on {}, at a predicted speed of {:.2f}", quote(pods_.gang_of(start.id)),
       compress_hostlist(nodes_.cluster().names_of(start.allocation.nodes())), start.speed));
-  for (const Binding& binding : pods_.start(start)) {
-    actions_.add({.what = "bind " + binding.pod->full_name(),
-                  .request = bind_request(*binding.pod, binding.node),
-                  .wanted = [this, uid = binding.pod->uid,
-                             node = binding.node] { return pods_.confirm_binding(uid, node); },
-                  .on_done = [this] { ++pods_bound_; },
-                  .on_refused =
-                      [this, uid = binding.pod->uid](const std::string& cause) {
-                        pods_.refuse_binding(uid, cause);
-                        retry_refused_at_ = std::min(retry_refused_at_, wall_time() + 15s);
-                      }});
-  }
-}
-
-void KubeDriver::carry_out(const Preempt& preemption) { evict(preemption.id, preemption.reason); }
-
-void KubeDriver::carry_out(const Expire& expiry) {
-  evict(expiry.id, "it has reached its queue's run-time limit");
-}
-
-void KubeDriver::evict(JobId job, const std::string& reason) {
-  log_line(fmt::format("evicting {}: {}", quote(pods_.name_of(job)), reason));
-  for (const KubePod* pod : pods_.pods_of(job)) {
-    actions_.add({.what = "evict " + pod->full_name(),
-                  .request = eviction_request(*pod),
-                  .wanted = [this, uid = pod->uid, until = wall_time() + 10min] {
-                    return pods_.holds_room(uid) && wall_time() < until;
-                  }});
-  }
-}
-
-Explanation KubeDriver::explain(const WaitingGang& gang) {
-  return gang.job ? core_.scheduler().explain(*gang.job, core_.now()) : Explanation{gang.obstacle};
-}
-
-void KubeDriver::publish_reasons() {
-  if (wall_time() < next_reasons_ || conditions_.is_busy() || actions_.is_busy()) return;
-  next_reasons_ = wall_time() + kBetweenRounds;
-  int explained = 0;
-  int written = 0;
-  // Each round goes on from where the last one stopped.
-  const std::string after = std::exchange(last_explained_, "");
-  for (const WaitingGang& gang : pods_.waiting()) {
-    if (gang.name <= after) continue;
-    const Explanation why = explain(gang);
-    const std::string& reason = why.reason;
-    // Autoscalers buy nodes on "Unschedulable".
-    const std::string code = !gang.job        ? gang.obstacle_code
-                             : why.lacks_room ? "Unschedulable"
-                                              : "Queued";
-    for (const KubePod* pod : gang.pods) {
-      if (pod->version.stated_reason == reason) continue;
-      ++written;
-      conditions_.add({.what = "say why " + pod->full_name() + " waits",
-                       .request = waiting_request(*pod, code, reason),
-                       .wanted = [this, uid = pod->uid] { return pods_.is_pending(uid); }});
-    }
-    if (++explained == kGangsExplainedAtOnce || written >= kConditionsInRound) {
-      last_explained_ = gang.name;
-      break;
-    }
-  }
+  binder_.bind(bindings);
 }
 
 Status KubeDriver::status() const {
-  return {.current = node_watch_.is_current() && pod_watch_.is_current(),
+  return {.current = node_watch_.is_current() && pod_watch_.is_current() &&
+                     std::ranges::all_of(related_watches_, &KubeWatch::is_current),
           .nodes = nodes_.present(),
-
           .running_jobs = pods_.running_jobs(),
           .waiting_jobs = pods_.waiting_gangs(),
-          .pods_bound = pods_bound_};
-}
-
-std::vector<WaitingJob> KubeDriver::waiting_jobs(const WantedJobs& wanted, int most) {
-  std::vector<WaitingJob> jobs;
-  for (const WaitingGang& gang : pods_.waiting()) {
-    WaitingJob job{.name = gang.name};
-    for (const KubePod* pod : gang.pods) job.pods.push_back(pod->full_name());
-    if (count_of(jobs) == most || !(wanted(job.name) || std::ranges::any_of(job.pods, wanted)))
-      continue;
-    std::ranges::sort(job.pods, NaturalOrder());
-    if (gang.job) job.queue = core_.scheduler().queue_of(*gang.job);
-    const Explanation why = explain(gang);
-    job.reason = why.reason;
-    if (why.estimated_start < kNever)
-      job.starts_in = std::max(why.estimated_start - wall_time(), Duration::zero());
-    jobs.push_back(std::move(job));
-  }
-  return jobs;
+          .pods_bound = binder_.pods_bound()};
 }
 
 }  // namespace wattle

@@ -1,49 +1,69 @@
 #pragma once
 
+#include <list>
+#include <optional>
+
+#include "clients/kube_lease.h"
 #include "clients/kube_watch.h"
-#include "clients/kube_writer.h"
-#include "kubernetes/pod_book.h"
-#include "live/driver.h"
+#include "live/kube_binder.h"
+#include "live/kube_reasons.h"
+#include "live/kube_stopper.h"
 
 namespace wattle {
 
+struct KubeOptions {
+  std::string lease_space = "kube-system";
+  Duration lease = std::chrono::seconds(15);  // 0: no election
+  Duration gang_timeout = std::chrono::minutes(5);
+};
+
 class KubeDriver : public Driver {
  public:
-  KubeDriver(Core& core, HttpEndpoint server);
+  KubeDriver(Core& core, HttpEndpoint server, const KubeOptions& options);
 
   void turn() override;
   void wait() override { http_.poll(std::chrono::milliseconds(250)); }
   void wake() override { http_.wake(); }
   void finish() override;
   [[nodiscard]] Status status() const override;
-  std::vector<WaitingJob> waiting_jobs(const WantedJobs& wanted, int most) override;
+  std::vector<WaitingJob> waiting_jobs(const WantedJobs& wanted, int most) override {
+    return reasons_.waiting_jobs(wanted, most);
+  }
 
  private:
+  // In a dry run, a new pod is treated as waiting until Wattle has had its say.
+  struct Shadowed {
+    KubePod real;
+    Time seen{};
+  };
+
+  void take_pod(KubePod pod);
+  void follow_lease();
+  [[nodiscard]] bool leads() const;
   void decide();
   void carry_out(const Start& start);
-  // A refused job waits, since nodes may yet come. Other decisions are the services'.
-  static void carry_out(const auto& /*other*/) {}
-  void carry_out(const Preempt& preemption);
-  void carry_out(const Expire& expiry);
-
-  void evict(JobId job, const std::string& reason);
-  Explanation explain(const WaitingGang& gang);
-  void publish_reasons();
+  void reveal_shadowed();
 
   HttpClient http_;
   NodeDirectory nodes_;
-  PodBook pods_{nodes_};
-
+  Related related_;
+  PodBook pods_{nodes_, related_, core_.policy()};
   KubeWatch node_watch_;
   KubeWatch pod_watch_;
-  KubeWriter actions_;  // bindings and evictions
-  KubeWriter conditions_;
-  std::int64_t pods_bound_ = 0;
+  std::list<KubeWatch> related_watches_;
+  std::optional<KubeLease> lease_;
+  KubeWriter actions_;
+  KubeBinder binder_;
+  KubeStopper stopper_;
+  KubeReasons reasons_{core_, pods_, http_};
+  std::map<std::string, Shadowed> shadowed_;
+  int term_ = 0;
+  bool led_ = false;
+  bool is_recovering_ = false;  // a new leader waits for a fresh list of pods
   bool announced_ = false;
-
-  Time next_reasons_{};
-  Time retry_refused_at_ = kNever;
-  std::string last_explained_;
+  int policy_seen_ = 0;
+  Pause pause_seen_;
+  Time retry_refused_at_{};
 };
 
 }  // namespace wattle

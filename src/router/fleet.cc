@@ -14,7 +14,7 @@ namespace wattle::routing {
 namespace {
 
 // vLLM closes a connection that has been idle for five seconds.
-constexpr Seconds kIdleTime = 4;
+constexpr Seconds kUpstreamIdleTime = 4;
 constexpr int kMostMissedChecks = 2;
 constexpr int kChecksPerListing = 5;
 
@@ -105,7 +105,7 @@ void Fleet::tick() {
   pool_.tick(now);
   for (SharedWorker& worker : workers_) {
     if (!worker) continue;
-    worker->upstream.close_idle(now - kIdleTime);
+    worker->upstream.close_idle(now - kUpstreamIdleTime);
     if (!worker->retired) {
       if (!worker->check && worker->check_due <= now) check(*worker, now);
     } else if (worker.use_count() == 1) {

@@ -119,6 +119,9 @@ struct Policy {
   PowerPolicy power;
 };
 
+// Live, for jobs that another system has admitted. It has no limits.
+constexpr const char* kOutsideQueue = "(outside)";
+
 constexpr int kMostReservations = 16;
 
 // The team that the job names, else the one that lists its user, else its user.

@@ -192,7 +192,8 @@ void end_handover(State& state, Handover handover, bool cleared) {
 }  // namespace
 
 bool preempt_for(State& state, JobId id) {
-  if (state.preemptible.empty() || budget_left(state) <= 0) return false;
+  if (state.preemptible.empty() || !state.jobs[id].job.may_preempt || budget_left(state) <= 0)
+    return false;
   const JobRecord& claimant = state.jobs[id];
   const Marks barred = state.barred_for(claimant);
   const auto displaceable = candidates(state, [&](const JobRecord& other) {
@@ -247,10 +248,14 @@ void spare(State& state, JobId id) {
     return std::ranges::count(one.leaving, id) > 0;
   });
   if (handover == state.handovers.end()) return;
-  JobRecord& record = state.jobs[id];
-  record.phase = JobRecord::kRunning;
-  --record.preemptions;
-  state.set_frees_at(id, std::max(record.started + record.estimate, state.now));
+  for (const JobId spared : handover->leaving) {
+    JobRecord& record = state.jobs[spared];
+    record.phase = JobRecord::kRunning;
+    --record.preemptions;
+    if (state.can_be_preempted(record)) state.preemptible.insert(spared);
+    if (!state.recent_preemptions.empty()) state.recent_preemptions.pop_back();
+    state.set_frees_at(spared, std::max(record.started + record.estimate, state.now));
+  }
   Handover given_up = std::move(*handover);
   state.handovers.erase(handover);
   end_handover(state, std::move(given_up), false);

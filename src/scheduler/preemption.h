@@ -16,7 +16,8 @@ void leave_handovers(State& state, JobId id, bool for_good);
 // Puts every promised job back in line.
 void cancel_handovers(State& state);
 
-// Gives up the handover that the job was to leave in, if there is one, and lets it run on.
+// Gives up the handover that the job was to leave in, if there is one, and lets all its jobs run
+// on.
 void spare(State& state, JobId id);
 
 }  // namespace wattle

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "kubernetes/admission.h"
 #include "report/queue_report.h"
 #include "server/metrics.h"
 
@@ -38,14 +39,12 @@ Page status_page(Loop& loop) {
   for (const auto& [name, cause] : core.alarms().all()) {
     if (!cause.empty()) alarms.add(name, cause);
   }
-  const Pause& pause = core.pause();
+
   return json_page(Value::map({{"synced", loop.driver().status().current},
                                {"leader", core.is_in_charge()},
                                {"dry_run", core.is_dry_run()},
                                {"policy", core.policy().name},
-                               {"paused", Value::map({{"preemption", pause.preemption},
-                                                      {"caps", pause.caps},
-                                                      {"all", pause.decisions}})},
+                               {"paused", pause_json(core.pause())},
                                {"alarms", alarms}}));
 }
 
@@ -54,6 +53,8 @@ Page switch_page(Loop& loop, const Call& call, bool paused) {
   const std::vector<std::string> choices{"preemption", "caps", "all"};
   if (std::ranges::count(choices, what) == 0)
     throw InputError("cannot pause " + quote(what), suggest(what, choices));
+  if (!loop.core().is_in_charge())
+    return {.status = 409, .body = "this replica is not in charge; ask the leader\n"};
   Pause pause = loop.core().pause();
   if (what != "caps") pause.preemption = paused;
   if (what != "preemption") pause.caps = paused;
@@ -81,7 +82,16 @@ Routes scheduler_routes(Loop& loop) {
     return on_loop(loop,
                    [&loop, paused](const Call& call) { return switch_page(loop, call, paused); });
   };
-  return {{"GET", "/", Access::kReader, when_current(front_page)},
+  // Pods are left alone while Wattle would not schedule them.
+  const auto admit = [&loop](OptIn way) {
+    return on_loop(loop, [&loop, way](const Call& call) {
+      const bool is_off = loop.core().is_dry_run() || loop.core().pause().decisions;
+      return json_page(review_admission(parse_json(call.body), is_off ? OptIn::kNone : way));
+    });
+  };
+  return {{"POST", "/v1/admit/bind", Access::kAnyone, admit(OptIn::kBind)},
+          {"POST", "/v1/admit/gate", Access::kAnyone, admit(OptIn::kGate)},
+          {"GET", "/", Access::kReader, when_current(front_page)},
           {"GET", "/healthz", Access::kAnyone, when_current(health_page)},
           {"GET", "/metrics", Access::kReader, on_loop(loop, metrics)},
           {"GET", "/v1/queue", Access::kReader, when_current(queue_page)},

@@ -6,7 +6,8 @@ namespace wattle {
 
 constexpr int kMostJobsListed = 500;
 
-// /, /healthz, /metrics, and the queue, status and pause routes. `loop` must outlive them.
+// /, /healthz, /metrics, and the queue, status, pause and admission routes. `loop` must outlive
+// them.
 Routes scheduler_routes(Loop& loop);
 
 }  // namespace wattle

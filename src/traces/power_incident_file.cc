@@ -7,7 +7,7 @@
 namespace wattle {
 namespace {
 
-PowerIncident::Kind parse_kind(std::string_view text) {
+PowerIncident::Kind parse_incident_kind(std::string_view text) {
   const std::string word = key_form(text);
   if (word == "limit") return PowerIncident::kLimit;
   if (word == "other_load") return PowerIncident::kOtherLoad;
@@ -37,7 +37,7 @@ std::vector<PowerIncident> read_power_incidents(const TextFile& file, const Clus
     const auto number = [&](const char* name, auto parse) {
       return located(where, name, [&] { return parse(table->plain_number(cell(name))); });
     };
-    PowerIncident incident{parse_kind(cell("event")), {}, number("start", parse_duration)};
+    PowerIncident incident{parse_incident_kind(cell("event")), {}, number("start", parse_duration)};
     if (!cell("duration").empty())
       incident.end = incident.start + number("duration", parse_duration);
     if (incident.kind != PowerIncident::kServerCrash) {

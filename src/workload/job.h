@@ -20,6 +20,7 @@ struct Job {
   SharedDemand demand;
   // The sizes that an elastic job can run at, from the smallest, with `demand` among them.
   std::vector<SharedDemand> sizes;
+  bool may_preempt = true;
   // What telemetry calls its processes, beside its name: its pods' NAMESPACE/NAME and UIDs.
   std::vector<std::string> aliases;
 };

@@ -90,6 +90,13 @@ def lab(control_plane):
 
 
 @pytest.fixture
+def kube_scheduler(lab):
+    lab.start_kube_scheduler()
+    yield
+    lab.stop("kube-scheduler")
+
+
+@pytest.fixture
 def serve(tmp_path):
     """Makes servers, and stops them after the test."""
     servers = []

@@ -14,6 +14,9 @@ import time
 PROGRAMS = ["etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager"]
 ACCOUNTS = "/api/v1/namespaces/kube-system/serviceaccounts"
 PODS = "/api/v1/namespaces/default/pods"
+GATED = {"schedulerName": "default-scheduler", "schedulingGates": [{"name": "wattle.dev/placement"}]}
+# As if a controller would make the pod again.
+OWNED = {"ownerReferences": [{"apiVersion": "x/v1", "kind": "X", "name": "x", "uid": "x", "controller": True}]}
 
 
 def find_programs(programs=PROGRAMS, packages=("kubernetes-server", "etcd"), folder="kube"):
@@ -42,6 +45,10 @@ def wait_for(condition, seconds=60):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.1)
     return result
+
+
+def container_with(limits, name="main", **more):
+    return {"name": name, "image": "none", "resources": {"limits": limits}, **more}
 
 
 class KubeLab:
@@ -161,7 +168,8 @@ class KubeLab:
         return path
 
     def labels(self, node):
-        return self.call("GET", f"/api/v1/nodes/{node}")["metadata"].get("labels", {})
+        labels = self.call("GET", f"/api/v1/nodes/{node}")["metadata"]["labels"]
+        return {key: text for key, text in labels.items() if key != "kubernetes.io/hostname"}
 
     def pod(self, name):
         return self.call("GET", f"{PODS}/{name}")
@@ -177,13 +185,13 @@ class KubeLab:
         except OSError:
             return False
 
-    def request(self, method, path, body=None):
+    def request(self, method, path, body=None, token=None):
         kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
         connection = http.client.HTTPSConnection(
             "127.0.0.1", self.port, context=self.tls, timeout=60
         )
         try:
-            headers = {"Authorization": f"Bearer {self.token}", "Content-Type": kind}
+            headers = {"Authorization": f"Bearer {token or self.token}", "Content-Type": kind}
             connection.request(method, path, body and json.dumps(body), headers)
             reply = connection.getresponse()
             return reply.status, reply.read()
@@ -203,6 +211,7 @@ class KubeLab:
             "conditions": [{"type": "Ready", "status": "True"}],
         }
         node = {"metadata": {"name": name, "labels": labels}, "spec": spec, "status": status}
+        node["metadata"]["labels"] = {"kubernetes.io/hostname": name, **(labels or {})}
         self.call("POST", "/api/v1/nodes", node)
 
     def set_ready(self, name, ready):
@@ -210,11 +219,7 @@ class KubeLab:
         self.call("PATCH", f"/api/v1/nodes/{name}/status", {"status": {"conditions": conditions}})
 
     def add_pod(self, name, gpus=8, notes=None, labels=None, metadata=None, **spec):
-        container = {
-            "name": "main",
-            "image": "none",
-            "resources": {"limits": {"nvidia.com/gpu": str(gpus)}},
-        }
+        container = container_with({"nvidia.com/gpu": str(gpus)})
         annotations = {f"wattle.dev/{key}": str(value) for key, value in (notes or {}).items()}
         pod = {
             "metadata": {"name": name, "annotations": annotations, "labels": labels, **(metadata or {})},

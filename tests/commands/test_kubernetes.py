@@ -125,9 +125,9 @@ def test_selectors_taints_and_cordons_are_obeyed(lab, server):
 def test_a_constraint_that_cannot_be_checked_is_never_ignored(lab, server):
     add_leaves(lab, 1, 1)
     server.start()
-    lab.add_pod("claim", volumes=[{"name": "v", "persistentVolumeClaim": {"claimName": "c"}}])
+    lab.add_pod("claim", resourceClaims=[{"name": "v", "resourceClaimName": "c"}])
     lab.add_pod("typo", notes={"require": "row"})
-    lab.wait_refused("claim", "has a persistent volume claim, which Wattle cannot check")
+    lab.wait_refused("claim", "has a resource claim, which Wattle cannot check")
     lab.wait_refused("typo", 'wattle.dev/require: "row" is not a level')
 
 
@@ -210,7 +210,7 @@ def test_a_gang_s_rules_come_from_any_of_its_pods(lab, server):
     [
         ({"notes": {"gang-size": 2}}, "a gang size but no gang"),
         ({"notes": {"requires": "rack"}}, 'did you mean "require"?'),
-        ({"labels": {"scheduling.x-k8s.io/pod-group": "g"}}, "and no wattle.dev/gang"),
+        ({"labels": {"scheduling.x-k8s.io/pod-group": "g"}}, "which is not found"),
     ],
 )
 def test_a_marking_that_is_not_understood_holds_the_pod(lab, server, pod, reason):
@@ -259,7 +259,7 @@ def test_one_eviction_and_then_both_pods_bind(lab, server, wattle):
     server.start(
         "--policy", wattle.folder / wattle.write("p.yaml", "preemption: {min_run_time: 0}")
     )
-    lab.add_pod("low", notes={"checkpoint": "5m"})
+    lab.add_pod("low", notes={"checkpoint": "5m", "evictable": "true"})
     lab.wait_bound("low", 1)
     lab.call("PATCH", f"{PODS}/low/status", {"status": {"phase": "Running"}})
     lab.add_gang("high", 2, {"priority": 5})

@@ -23,6 +23,9 @@ SOURCES = {
 }
 
 
+REFUSED = {"topograph_bad.out": "no cable is listed", "manpage_example.topo": "no named host"}
+
+
 def facts(cluster, fact="fabric"):
     return {node["names"]: node.get(fact) for node in cluster["nodes"]}
 
@@ -30,8 +33,8 @@ def facts(cluster, fact="fabric"):
 def test_every_public_file_loads_or_is_refused_with_its_cause(wattle, shared):
     for path in sorted((shared / "data/topology").glob("*/*")):
         source = "slurm" if path.suffix == ".conf" else SOURCES[path.parent.name]
-        if path.name == "topograph_bad.out":
-            assert "no cable is listed" in wattle.error("discover", source, path)
+        if path.name in REFUSED:
+            assert REFUSED[path.name] in wattle.error("discover", source, path)
         else:
             env = {"ASAN_OPTIONS": "detect_leaks=0"} if source == "hwloc" else None
             wattle("discover", source, path, "-o", "c.yaml", env=env)

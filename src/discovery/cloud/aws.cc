@@ -3,7 +3,7 @@
 namespace wattle {
 namespace {
 
-Cluster read(Files files, const DiscoveryOptions& options, Warnings& warnings) {
+Cluster read_aws(Files files, const DiscoveryOptions& options, Warnings& warnings) {
   std::vector<Instance> instances;
   const auto add = [&](const Value& item) {
     instances.push_back({.id = item["InstanceId"].text(),
@@ -15,7 +15,7 @@ Cluster read(Files files, const DiscoveryOptions& options, Warnings& warnings) {
   return cluster_of_instances(std::move(instances), options, warnings);
 }
 
-std::vector<TextFile> ask(const DiscoveryOptions& options, Warnings& /*warnings*/) {
+std::vector<TextFile> ask_aws(const DiscoveryOptions& options, Warnings& /*warnings*/) {
   std::vector<TextFile> replies;
   for (const std::string& region : regions_of(options)) {
     replies.push_back(run_client({"aws", "ec2", "describe-instance-topology", "--output=json",
@@ -30,6 +30,6 @@ std::vector<TextFile> ask(const DiscoveryOptions& options, Warnings& /*warnings*
 
 }  // namespace
 
-Source aws_source() { return {"aws", read, ask, "regions names all_domains trim_tiers"}; }
+Source aws_source() { return {"aws", read_aws, ask_aws, "regions names all_domains trim_tiers"}; }
 
 }  // namespace wattle

@@ -3,7 +3,7 @@
 namespace wattle {
 namespace {
 
-Cluster read(Files files, const DiscoveryOptions& options, Warnings& warnings) {
+Cluster read_gcp(Files files, const DiscoveryOptions& options, Warnings& warnings) {
   std::vector<Instance> instances;
   const auto add = [&](const Value& item) {
     const Value& host = item["resourceStatus"]["physicalHostTopology"];
@@ -18,7 +18,7 @@ Cluster read(Files files, const DiscoveryOptions& options, Warnings& warnings) {
   return cluster_of_instances(std::move(instances), options, warnings);
 }
 
-std::vector<TextFile> ask(const DiscoveryOptions& options, Warnings& /*warnings*/) {
+std::vector<TextFile> ask_gcp(const DiscoveryOptions& options, Warnings& /*warnings*/) {
   std::vector<TextFile> replies;
   for (const std::string& zone : regions_of(options)) {
     replies.push_back(
@@ -32,7 +32,7 @@ std::vector<TextFile> ask(const DiscoveryOptions& options, Warnings& /*warnings*
 }  // namespace
 
 Source gcp_source() {
-  return {"gcp", read, ask, "project_id regions names all_domains trim_tiers"};
+  return {"gcp", read_gcp, ask_gcp, "project_id regions names all_domains trim_tiers"};
 }
 
 }  // namespace wattle

@@ -20,12 +20,12 @@
 namespace wattle {
 namespace {
 
-struct Machine {
+struct MachineType {
   std::string_view type, gpu;
   int gpus;
 };
 
-constexpr auto kMachines = std::to_array<Machine>({
+constexpr auto kMachines = std::to_array<MachineType>({
     {"p4d.24xlarge", "A100-40GB", 8},
     {"p4de.24xlarge", "A100-80GB", 8},
     {"p5.48xlarge", "H100-SXM", 8},
@@ -126,7 +126,7 @@ Cluster cluster_of_instances(std::vector<Instance> instances, const DiscoveryOpt
   for (Instance& instance : instances) {
     if (instance.name.empty()) instance.name = instance.id;
     if (!options.hosts.keeps(instance.name)) continue;
-    const auto* machine = std::ranges::find(kMachines, instance.machine_type, &Machine::type);
+    const auto* machine = std::ranges::find(kMachines, instance.machine_type, &MachineType::type);
     const bool is_known = machine != kMachines.end();
     // Clouds give blocks to eight-GPU machines too, which share no NVLink.
     if (is_known && machine->gpus == 8 && !options.settings.flag("all_domains"))

@@ -6,7 +6,7 @@
 namespace wattle {
 namespace {
 
-Cluster read(Files files, const DiscoveryOptions& options, Warnings& warnings) {
+Cluster read_lambda(Files files, const DiscoveryOptions& options, Warnings& warnings) {
   std::vector<Instance> instances;
   const auto add = [&](const Value& item) {
     Instance& instance = instances.emplace_back(Instance{item["id"].text()});
@@ -18,7 +18,7 @@ Cluster read(Files files, const DiscoveryOptions& options, Warnings& warnings) {
   return cluster_of_instances(std::move(instances), options, warnings);
 }
 
-std::vector<TextFile> ask(const DiscoveryOptions& options, Warnings& /*warnings*/) {
+std::vector<TextFile> ask_lambda(const DiscoveryOptions& options, Warnings& /*warnings*/) {
   HttpEndpoint endpoint = service_at(options, "url");
   endpoint.bearer_token = options.credentials.required("token");
   HttpClient http(endpoint);
@@ -41,7 +41,8 @@ std::vector<TextFile> ask(const DiscoveryOptions& options, Warnings& /*warnings*
 }  // namespace
 
 Source lambda_source() {
-  return {"lambda", read, ask, "url workspace_id regions ca_cert names all_domains trim_tiers"};
+  return {"lambda", read_lambda, ask_lambda,
+          "url workspace_id regions ca_cert names all_domains trim_tiers"};
 }
 
 }  // namespace wattle

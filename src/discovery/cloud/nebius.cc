@@ -3,7 +3,7 @@
 namespace wattle {
 namespace {
 
-Cluster read(Files files, const DiscoveryOptions& options, Warnings& warnings) {
+Cluster read_nebius(Files files, const DiscoveryOptions& options, Warnings& warnings) {
   std::vector<Instance> instances;
   const auto add = [&](const Value& item) {
     instances.push_back(
@@ -16,7 +16,7 @@ Cluster read(Files files, const DiscoveryOptions& options, Warnings& warnings) {
   return cluster_of_instances(std::move(instances), options, warnings);
 }
 
-std::vector<TextFile> ask(const DiscoveryOptions& options, Warnings& /*warnings*/) {
+std::vector<TextFile> ask_nebius(const DiscoveryOptions& options, Warnings& /*warnings*/) {
   return {run_client({"nebius", "compute", "instance", "list", "--all", "--format=json",
                       "--parent-id=" + account_part(options, "project_id", false)},
                      options, {{"NEBIUS_IAM_TOKEN", "token"}})};
@@ -24,6 +24,8 @@ std::vector<TextFile> ask(const DiscoveryOptions& options, Warnings& /*warnings*
 
 }  // namespace
 
-Source nebius_source() { return {"nebius", read, ask, "project_id names all_domains trim_tiers"}; }
+Source nebius_source() {
+  return {"nebius", read_nebius, ask_nebius, "project_id names all_domains trim_tiers"};
+}
 
 }  // namespace wattle

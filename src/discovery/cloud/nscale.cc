@@ -7,7 +7,7 @@ namespace wattle {
 namespace {
 
 // Topology and names come from two services, so both kinds of reply may be among the files.
-Cluster read(Files files, const DiscoveryOptions& options, Warnings& warnings) {
+Cluster read_nscale(Files files, const DiscoveryOptions& options, Warnings& warnings) {
   std::vector<Instance> instances;
   std::map<std::string, std::string> names;
   const auto add = [&](const Value& item) {
@@ -21,7 +21,7 @@ Cluster read(Files files, const DiscoveryOptions& options, Warnings& warnings) {
   return cluster_of_instances(std::move(instances), options, warnings);
 }
 
-std::vector<TextFile> ask(const DiscoveryOptions& options, Warnings& /*warnings*/) {
+std::vector<TextFile> ask_nscale(const DiscoveryOptions& options, Warnings& /*warnings*/) {
   const std::string organisation = account_part(options, "org", true);
   const std::string region = account_part(options, "region", true);
   const auto service = [&](std::string_view setting) {
@@ -50,7 +50,7 @@ std::vector<TextFile> ask(const DiscoveryOptions& options, Warnings& /*warnings*
 }  // namespace
 
 Source nscale_source() {
-  return {"nscale", read, ask,
+  return {"nscale", read_nscale, ask_nscale,
           "radar_api_url instance_api_url ca_cert names all_domains trim_tiers"};
 }
 

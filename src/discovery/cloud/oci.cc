@@ -17,7 +17,7 @@ Instance read_host(const Value& host) {
           .subdomain = domain.empty() || rack.empty() ? "" : domain + "." + rack};
 }
 
-Cluster read(Files files, const DiscoveryOptions& options, Warnings& warnings) {
+Cluster read_oci(Files files, const DiscoveryOptions& options, Warnings& warnings) {
   std::vector<Instance> instances;
   for_each_item(
       files, {"data", "items"}, "OCI",
@@ -25,7 +25,7 @@ Cluster read(Files files, const DiscoveryOptions& options, Warnings& warnings) {
   return cluster_of_instances(std::move(instances), options, warnings);
 }
 
-std::vector<TextFile> ask(const DiscoveryOptions& options, Warnings& warnings) {
+std::vector<TextFile> ask_oci(const DiscoveryOptions& options, Warnings& warnings) {
   const std::string tenancy = "--compartment-id=" + account_part(options, "tenancy_id", true);
   Value hosts = Value::list();
   for (const std::string& region : regions_of(options)) {
@@ -53,7 +53,7 @@ std::vector<TextFile> ask(const DiscoveryOptions& options, Warnings& warnings) {
 }  // namespace
 
 Source oci_source() {
-  return {"oci", read, ask, "tenancy_id regions racks names all_domains trim_tiers"};
+  return {"oci", read_oci, ask_oci, "tenancy_id regions racks names all_domains trim_tiers"};
 }
 
 }  // namespace wattle

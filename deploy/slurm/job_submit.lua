@@ -1,0 +1,35 @@
+-- Holds the new jobs of some partitions for Wattle, while Wattle is running.
+-- Put it beside slurm.conf, with JobSubmitPlugins=lua.
+
+local PARTITIONS = { gpu = true }
+local HEARTBEAT = "/var/lib/wattle/heartbeat" -- in the folder of wattle serve --state
+local LONGEST_SILENCE = 60 -- seconds
+
+local function wattle_is_alive()
+  local file = io.open(HEARTBEAT)
+  if not file then return false end
+  local beat = file:read("*n")
+  file:close()
+  return beat ~= nil and os.time() - beat < LONGEST_SILENCE
+end
+
+local function partition_of(job, partitions)
+  if job.partition then return job.partition end
+  for name, partition in pairs(partitions) do
+    if partition.flag_default ~= 0 then return name end
+  end
+end
+
+function slurm_job_submit(job, partitions, _)
+  -- A job that its user holds stays the user's, and only batch jobs can wait for a release.
+  local is_free = job.priority ~= 0 and job.script and not job.array_inx and not job.admin_comment
+  if is_free and PARTITIONS[partition_of(job, partitions)] and wattle_is_alive() then
+    job.priority = 0
+    job.admin_comment = "wattle:held"
+  end
+  return slurm.SUCCESS
+end
+
+function slurm_job_modify(_, _, _, _)
+  return slurm.SUCCESS
+end

@@ -1,0 +1,65 @@
+#include "kubernetes/disruption.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/text.h"
+
+namespace wattle {
+
+std::string Budgets::objection_to(const GangMembers& pods) {
+  for (const MarkedPod* pod : pods) {
+    if (pod->markings.is_kueues) return "Kueue manages it";
+    if (pod->spec.owner.name.empty() && lower(pod->markings.setting("evictable")) != "true")
+      return fmt::format("nothing would make {} again, and it lacks wattle.dev/evictable",
+                         pod->spec.full_name());
+  }
+  if (pods.empty()) return "";
+  const std::string& space = pods.front()->spec.space;
+  std::map<Related::Name, int> spent = spent_;
+  const Related::Objects& budgets = related_.all(kBudgets);
+  for (auto entry = budgets.lower_bound({space, ""});
+       entry != budgets.end() && entry->first.first == space; ++entry) {
+    const Value& budget = entry->second;
+    const Selector covered = read_selector(budget["spec"]["selector"]);
+    const auto touched = std::ranges::count_if(pods, [&](const MarkedPod* pod) {
+      return pod->spec.version.is_ready && covered.matches(pod->spec.labels);
+    });
+    const bool is_current =
+        budget["status"]["observedGeneration"].text() == budget["metadata"]["generation"].text();
+    const long allowed =
+        is_current ? std::strtol(budget["status"]["disruptionsAllowed"].text().c_str(), nullptr, 10)
+                   : 0;
+    if (touched > 0 && (spent[entry->first] += static_cast<int>(touched)) > allowed)
+      return fmt::format("the disruption budget {} lets {} go", entry->first.second,
+                         counted(allowed, "pod"));
+  }
+  spent_ = std::move(spent);
+  return "";
+}
+
+Reference owner_to_suspend(const GangMembers& pods, const PodBook& book) {
+  const KubePod& first = pods.front()->spec;
+  const Reference owner = suspendable_owner(first);
+  const bool is_whole = book.pods_of(first.space, owner) == count_of(pods) &&
+                        std::ranges::all_of(pods, [&](const MarkedPod* pod) {
+                          return suspendable_owner(pod->spec) == owner;
+                        });
+  return is_whole ? owner : Reference();
+}
+
+std::vector<std::pair<std::string, Reference>> suspended_owners(const Related& related) {
+  std::vector<std::pair<std::string, Reference>> owners;
+  for (const auto& [kind, word] : {std::pair(kJobs, "Job"), {kJobSets, "JobSet"}}) {
+    for (const auto& [name, object] : related.all(kind)) {
+      if (!object["metadata"]["annotations"][kSuspendedAnnotation].is_null())
+        owners.emplace_back(name.first,
+                            Reference{std::string(kind.api_version), word, name.second});
+    }
+  }
+  return owners;
+}
+
+}  // namespace wattle

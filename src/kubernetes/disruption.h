@@ -1,0 +1,33 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "kubernetes/pod_book.h"
+
+namespace wattle {
+
+using GangMembers = std::vector<const MarkedPod*>;
+
+// What the disruption budgets still allow, as gangs are taken out of them.
+class Budgets {
+ public:
+  explicit Budgets(const Related& related) : related_(related) {}
+
+  // Why the gang must not be stopped. If nothing says so, its pods count against their budgets.
+  std::string objection_to(const GangMembers& pods);
+
+ private:
+  const Related& related_;
+  std::map<Related::Name, int> spent_;
+};
+
+// The owner whose suspension stops this gang and nothing else; with no name if there is none.
+Reference owner_to_suspend(const GangMembers& pods, const PodBook& book);
+
+// The Jobs and JobSets that Wattle has suspended, with their namespaces.
+std::vector<std::pair<std::string, Reference>> suspended_owners(const Related& related);
+
+}  // namespace wattle

@@ -1,0 +1,35 @@
+#include "kubernetes/hand_back.h"
+
+#include "kubernetes/disruption.h"
+#include "kubernetes/pod_writes.h"
+
+namespace wattle {
+
+HandedBack hand_back_pods(KubeApi& api) {
+  HandedBack result;
+  std::vector<HttpRequest> writes;
+  api.list("/api/v1/pods", "", [&](const Value& object) {
+    const KubePod pod = read_pod(object);
+    if (pod.names_wattle && !pod.finished)
+      (pod.bound ? result.running : result.stranded).push_back(pod.full_name());
+    if (!pod.has_our_gate) return;
+    const Value gates = Value::list({Value::map({{"$patch", "delete"}, {"name", kGate}})});
+    writes.push_back(
+        {"PATCH", object_path("v1", "pods", pod.space, pod.name),
+         to_compact_json(Value::map({{"spec", Value::map({{"schedulingGates", gates}})}})),
+         "application/strategic-merge-patch+json"});
+    result.ungated.push_back(pod.full_name());
+  });
+  Related owners;
+  for (const RelatedKind& kind : {kJobs, kJobSets})
+    api.list(object_path(kind.api_version, kind.resource), "",
+             [&](const Value& owner) { owners.update(kind, owner); });
+  for (const auto& [space, owner] : suspended_owners(owners)) {
+    writes.push_back(suspend_request(space, owner, false));
+    result.resumed.push_back(space + "/" + owner.name);
+  }
+  api.write_all(writes);
+  return result;
+}
+
+}  // namespace wattle

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "clients/kube_api.h"
+
+namespace wattle {
+
+struct HandedBack {
+  std::vector<std::string> ungated;
+  std::vector<std::string> resumed;
+  // Pods that name Wattle and have no node. Only making them again changes their scheduler.
+  std::vector<std::string> stranded;
+  std::vector<std::string> running;  // likewise, but bound: their replacements may name Wattle
+};
+
+// Lifts Wattle's gates, and resumes what it has suspended. Throws ServiceError.
+HandedBack hand_back_pods(KubeApi& api);
+
+}  // namespace wattle

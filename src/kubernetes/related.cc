@@ -1,0 +1,72 @@
+#include "kubernetes/related.h"
+
+#include <array>
+
+#include "base/text.h"
+
+namespace wattle {
+namespace {
+
+void copy_path(const Value& from, std::string_view path, Value& to) {
+  const std::size_t dot = path.find('.');
+  const std::string_view key = path.substr(0, dot);
+  if (from[key].is_null()) return;
+  if (dot == std::string_view::npos)
+    to.set(key, from[key]);
+  else
+    copy_path(from[key], path.substr(dot + 1), to.set(key, to[key]));
+}
+
+}  // namespace
+
+std::span<const RelatedKind> related_kinds() {
+  static constexpr std::array kAll{
+      kNamespaces, kVolumes,       kVolumeClaims, kBudgets,   kSlices,      kClaims, kJobs,
+      kJobSets,    kVolcanoGroups, kPluginGroups, kKaiGroups, kPyTorchJobs, kTfJobs, kMpiJobs};
+  return kAll;
+}
+
+void Related::update(const RelatedKind& kind, const Value& object) {
+  const Value& metadata = object["metadata"];
+  Value kept = Value::map();
+  copy_path(object, "metadata.uid", kept);
+  for (const std::string_view path : words(kind.fields)) copy_path(object, path, kept);
+  Shelf& shelf = shelves_[{kind.api_version, kind.resource}];
+  const Name name{metadata["namespace"].text(), metadata["name"].text()};
+  Value& stored = shelf.objects[name];
+  if (to_compact_json(stored) == to_compact_json(kept)) return;
+  // After a gap in the watch, an object may have been replaced by another of its name.
+  places_.erase(stored["metadata"]["uid"].text());
+  places_[metadata["uid"].text()] = {&shelf, name};
+  stored = std::move(kept);
+  shelf.changes = ++changes_;
+}
+
+void Related::remove(const std::string& uid) {
+  const auto place = places_.extract(uid);
+  if (!place) return;
+  const auto& [shelf, name] = place.mapped();
+  shelf->objects.erase(name);
+  shelf->changes = ++changes_;
+}
+
+const Related::Shelf& Related::shelf_of(const RelatedKind& kind) const {
+  static const Shelf kEmpty;
+  const auto found = shelves_.find({kind.api_version, kind.resource});
+  return found == shelves_.end() ? kEmpty : found->second;
+}
+
+const Value& Related::find(const RelatedKind& kind, const std::string& space,
+                           const std::string& name) const {
+  static const Value kAbsent;
+  const auto found = all(kind).find({space, name});
+  return found == all(kind).end() ? kAbsent : found->second;
+}
+
+const Related::Objects& Related::all(const RelatedKind& kind) const {
+  return shelf_of(kind).objects;
+}
+
+std::int64_t Related::changes(const RelatedKind& kind) const { return shelf_of(kind).changes; }
+
+}  // namespace wattle

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <set>
+#include <thread>
+
+#include "history/store.h"
+#include "live/core.h"
+
+namespace wattle {
+
+// Writes runs and actions to the history on a thread of its own. Scheduling never waits for it:
+// what cannot be written is kept for a while, and then dropped and counted.
+class Chronicler : public Service {
+ public:
+  Chronicler(std::string path, Duration retention);
+  ~Chronicler() override;
+
+  void tick(Core& core) override;
+  void applying(const Core& core, const Event& event) override;
+  void acted(const Core& core, const Action& action) override;
+  void add_metrics(const Core& core, std::vector<Metric>& metrics) const override;
+
+ private:
+  [[nodiscard]] bool has_room();
+  void work();
+
+  std::string path_;
+  Duration retention_;
+  std::set<std::string> stopped_;  // jobs whose present run Wattle has ended
+  mutable std::mutex mutex_;
+  std::condition_variable signal_;
+  HistoryBatch waiting_;
+  std::string failure_;
+  std::int64_t dropped_ = 0;
+  bool stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace wattle

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "clients/kube_writer.h"
+#include "kubernetes/pod_book.h"
+
+namespace wattle {
+
+// Carries out starts: records a gang's plan, and then binds or pins its pods.
+class KubeBinder {
+ public:
+  // All must outlive it. It sends nothing while `leads` is false.
+  KubeBinder(PodBook& pods, const NodeDirectory& nodes, KubeWriter& writer,
+             std::function<bool()> leads)
+      : pods_(pods), nodes_(nodes), writer_(writer), leads_(std::move(leads)) {}
+
+  void bind(const std::vector<Binding>& bindings);
+  [[nodiscard]] std::int64_t pods_bound() const { return pods_bound_; }
+
+ private:
+  void place(const std::string& uid, const std::string& node, bool pins);
+
+  PodBook& pods_;
+  const NodeDirectory& nodes_;
+  KubeWriter& writer_;
+  std::function<bool()> leads_;
+  std::int64_t pods_bound_ = 0;
+};
+
+}  // namespace wattle

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "clients/kube_writer.h"
+#include "kubernetes/disruption.h"
+#include "live/core.h"
+
+namespace wattle {
+
+// Stops gangs so that they queue again: for preemption, for run-time limits, and because they have
+// been incomplete for too long.
+class KubeStopper {
+ public:
+  // All must outlive it.
+  KubeStopper(Core& core, PodBook& pods, const Related& related, KubeWriter& writer,
+              Duration gang_timeout)
+      : core_(core), pods_(pods), related_(related), writer_(writer), gang_timeout_(gang_timeout) {}
+
+  // The preemptions of one round go ahead only if all may. True if the core was told otherwise.
+  bool preempt(const std::vector<Preempt>& preemptions);
+  void expire(JobId job);
+  // Resumes owners whose pods have gone, and looks again at protected jobs and partial gangs.
+  void tick();
+
+ private:
+  void stop(const std::string& gang, const std::string& reason, bool may_suspend);
+  void recover_partial_gangs();
+  void resume_owners();
+
+  Core& core_;
+  PodBook& pods_;
+  const Related& related_;
+  KubeWriter& writer_;
+  Duration gang_timeout_;
+  std::set<JobId> protected_;
+  std::map<std::string, Time> partial_since_;
+  std::vector<std::pair<std::string, Reference>> suspended_;
+  std::int64_t owners_seen_ = 0;
+  Time due_{};
+};
+
+}  // namespace wattle

@@ -1,0 +1,32 @@
+#include "live/policy_reloader.h"
+
+#include "base/text.h"
+#include "files/policy_file.h"
+#include "io/console.h"
+
+namespace wattle {
+
+PolicyReloader::PolicyReloader(std::string path)
+    : path_(std::move(path)), text_(read_text_file(path_).text) {}
+
+void PolicyReloader::tick(Core& core) {
+  if (core.now() < due_) return;
+  due_ = core.now() + std::chrono::seconds(2);
+  try {
+    const TextFile file = read_text_file(path_);
+    if (trim(file.text).empty() && !trim(text_).empty())
+      throw InputError({path_}, "the file is empty", "write \"preset: wattle\" for the defaults");
+    if (file.text != text_) {
+      Warnings warnings;
+      core.set_policy(read_policy(file, warnings));
+      warn(warnings);
+      core.report({"policy", path_, "the file has changed"});
+      text_ = file.text;
+    }
+    core.alarms().set("policy", "");
+  } catch (const InputError& error) {
+    core.alarms().set("policy", std::string("the old policy stays: ") + error.what());
+  }
+}
+
+}  // namespace wattle
