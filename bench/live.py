@@ -29,14 +29,29 @@ def large_dumps() -> str:
         cables = fabric_lab.fat_tree(adapters // 8, 32, rails=8, spines=0)
         leaves = len({leaf for _, leaf in cables})
         pods = (leaves + 63) // 64
-        cables += [(f"leaf-{n + 1}", f"spine-{n // 64 * 32 + s}") for n in range(leaves) for s in range(32)]
-        cables += [(f"spine-{n}", f"core-{n % 32 * 64 + c}") for n in range(pods * 32) for c in range(64)]
+        cables += [
+            (f"leaf-{n + 1}", f"spine-{n // 64 * 32 + s}") for n in range(leaves) for s in range(32)
+        ]
+        cables += [
+            (f"spine-{n}", f"core-{n % 32 * 64 + c}") for n in range(pods * 32) for c in range(64)
+        ]
         (WORK / "large.dump").write_text(fabric_lab.dump_of(cables))
         read, memory = measure("discover", "ibnetdiscover", "large.dump", "-o", "large.yaml")
         export, _ = measure("export", "slurm-tree", "large.yaml")
         total = read + export
-        rows.append([f"{adapters:,}", f"{len(cables):,}", f"{read:.2f}", f"{export:.2f}", f"{total / adapters * 1e6:.0f}", f"{memory:.0f}"])
-    return table(["adapters", "cables", "discover, s", "export, s", "µs for each adapter", "MiB"], rows)
+        rows.append(
+            [
+                f"{adapters:,}",
+                f"{len(cables):,}",
+                f"{read:.2f}",
+                f"{export:.2f}",
+                f"{total / adapters * 1e6:.0f}",
+                f"{memory:.0f}",
+            ]
+        )
+    return table(
+        ["adapters", "cables", "discover, s", "export, s", "µs for each adapter", "MiB"], rows
+    )
 
 
 @contextlib.contextmanager
@@ -58,7 +73,10 @@ def post_all(lab: Any, requests: Iterable[tuple[str, Any]], token: str = "") -> 
     def post(request: tuple[str, Any]) -> None:
         if not hasattr(own, "link"):
             own.link = http.client.HTTPSConnection("127.0.0.1", lab.port, context=lab.tls)
-        headers = {"Authorization": f"Bearer {token or lab.token}", "Content-Type": "application/json"}
+        headers = {
+            "Authorization": f"Bearer {token or lab.token}",
+            "Content-Type": "application/json",
+        }
         own.link.request("POST", request[0], json.dumps(request[1]).encode(), headers)
         reply = own.link.getresponse()
         if (text := reply.read()) and reply.status != 201:
@@ -70,7 +88,11 @@ def post_all(lab: Any, requests: Iterable[tuple[str, Any]], token: str = "") -> 
 
 def add_nodes(lab: Any, count: int) -> None:
     size = {"cpu": "128", "memory": "1Ti", "pods": "110", "nvidia.com/gpu": "16"}
-    status = {"capacity": size, "allocatable": size, "conditions": [{"type": "Ready", "status": "True"}]}
+    status = {
+        "capacity": size,
+        "allocatable": size,
+        "conditions": [{"type": "Ready", "status": "True"}],
+    }
 
     def node(n: int) -> Any:
         labels = {f"fabric.topograph.run/tier-{t}": f"s{t}-{n // 16 ** (t + 1)}" for t in range(4)}
@@ -112,7 +134,10 @@ def binds() -> str:
             }
             (lab.folder / "config").write_text(json.dumps(config))
             requests = [
-                (f"{kube_lab.PODS}/p{n}/binding", {"metadata": {"name": f"p{n}"}, "target": {"name": f"n{n // 16}"}})
+                (
+                    f"{kube_lab.PODS}/p{n}/binding",
+                    {"metadata": {"name": f"p{n}"}, "target": {"name": f"n{n // 16}"}},
+                )
                 for n in range(pods)
             ]
             token = lab.account_token()
@@ -123,8 +148,15 @@ def binds() -> str:
             }
             rates[who] = binding_rate(lab, pods, starts[who])
             wattle.stop()
-    names = {"wattle": "Wattle", "default-scheduler": "kube-scheduler", "bare": "bare Binding requests"}
-    rows = [[name, f"{rates[who]:.0f}", f"{rates['wattle'] / rates[who]:.2f}"] for who, name in names.items()]
+    names = {
+        "wattle": "Wattle",
+        "default-scheduler": "kube-scheduler",
+        "bare": "bare Binding requests",
+    }
+    rows = [
+        [name, f"{rates[who]:.0f}", f"{rates['wattle'] / rates[who]:.2f}"]
+        for who, name in names.items()
+    ]
     return table(["binder", "pods a second", "Wattle's rate over it"], rows)
 
 
@@ -145,7 +177,10 @@ def footprint() -> str:
         idle = (cpu_seconds() - before) / 30
         peak = int((process / "status").read_text().split("VmHWM:")[1].split()[0]) / 1024
         wattle.stop()
-    return table(["nodes", "pods", "peak MiB", "of a core when idle"], [["5,000", "50,000", f"{peak:.0f}", f"{idle:.2%}"]])
+    return table(
+        ["nodes", "pods", "peak MiB", "of a core when idle"],
+        [["5,000", "50,000", f"{peak:.0f}", f"{idle:.2%}"]],
+    )
 
 
 def slurm_leaves() -> str:
@@ -174,10 +209,17 @@ def slurm_leaves() -> str:
             wattle.stop()
             slurm.stop()
     rows = [
-        [size, *(f"{sum(side) / len(side):.1f}" for side in zip(*results)), sum(own > other for own, other in results)]
+        [
+            size,
+            *(f"{sum(side) / len(side):.1f}" for side in zip(*results)),
+            sum(own > other for own, other in results),
+        ]
         for size, results in spans.items()
     ]
-    return table(["nodes in the job", "Wattle's leaves", "topology/tree's", "cases where Wattle spans more"], rows)
+    return table(
+        ["nodes in the job", "Wattle's leaves", "topology/tree's", "cases where Wattle spans more"],
+        rows,
+    )
 
 
 if __name__ == "__main__":

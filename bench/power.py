@@ -74,7 +74,9 @@ def sweep() -> str:
         for share in 0.6, 0.7, 0.8, 0.9, 1.0:
             own = effective(design, share, "wattle")
             static, cap = best_static(design, share)
-            others = [effective(design, share, p) for p in ("nameplate", "even-caps", "power-blind")]
+            others = [
+                effective(design, share, p) for p in ("nameplate", "even-caps", "power-blind")
+            ]
             rows.append(
                 [design, f"{share:.0%}", f"{own:.1f}"]
                 + [f"{other:.1f} ({gain(own, other)})" for other in others]
@@ -119,7 +121,9 @@ def assumptions() -> str:
                 row.append(gain(own, effective("H100", share, policy, facts, options)))
         rows.append(row)
         print(row, file=sys.stderr)
-    names = [f"{s}: `{p}`" for s in ("60%", "70%") for p in ("nameplate", "even-caps", "power-blind")]
+    names = [
+        f"{s}: `{p}`" for s in ("60%", "70%") for p in ("nameplate", "even-caps", "power-blind")
+    ]
     return table(["H100, gain over", *names], rows)
 
 

@@ -67,7 +67,9 @@ class Chaos:
     def replace_node(self, _):
         number = self.rng.randrange(NODES)
         self.lab.call("DELETE", f"/api/v1/nodes/n{number}")
-        self.lab.call("DELETE", f"{PODS}?gracePeriodSeconds=0&fieldSelector=spec.nodeName%3Dn{number}")
+        self.lab.call(
+            "DELETE", f"{PODS}?gracePeriodSeconds=0&fieldSelector=spec.nodeName%3Dn{number}"
+        )
         self.add_node(number)
 
     def round(self, number):
@@ -84,7 +86,9 @@ class Chaos:
         fault(leader)
         self.leader().request("POST", "/v1/resume")
         while self.gangs:
-            wait_for(lambda: (bound := self.tend()) and {len(b) for b in bound.values()} == {SIZE}, 120)
+            wait_for(
+                lambda: (bound := self.tend()) and {len(b) for b in bound.values()} == {SIZE}, 120
+            )
             for gang, names in self.tend().items():
                 if len(names) == SIZE:
                     self.gangs.remove(gang)

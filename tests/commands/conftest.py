@@ -24,7 +24,12 @@ class Wattle:
     def __call__(self, *arguments, status=0, env=None):
         command = [PROGRAM, *map(str, arguments)]
         result = subprocess.run(
-            command, cwd=self.folder, capture_output=True, text=True, timeout=600, env={**os.environ, **(env or {})}
+            command,
+            cwd=self.folder,
+            capture_output=True,
+            text=True,
+            timeout=600,
+            env={**os.environ, **(env or {})},
         )
         assert result.returncode == status, result.stderr + result.stdout[:2000]
         return result

@@ -14,9 +14,16 @@ import time
 PROGRAMS = ["etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager"]
 ACCOUNTS = "/api/v1/namespaces/kube-system/serviceaccounts"
 PODS = "/api/v1/namespaces/default/pods"
-GATED = {"schedulerName": "default-scheduler", "schedulingGates": [{"name": "wattle.dev/placement"}]}
+GATED = {
+    "schedulerName": "default-scheduler",
+    "schedulingGates": [{"name": "wattle.dev/placement"}],
+}
 # As if a controller would make the pod again.
-OWNED = {"ownerReferences": [{"apiVersion": "x/v1", "kind": "X", "name": "x", "uid": "x", "controller": True}]}
+OWNED = {
+    "ownerReferences": [
+        {"apiVersion": "x/v1", "kind": "X", "name": "x", "uid": "x", "controller": True}
+    ]
+}
 
 
 def find_programs(programs=PROGRAMS, packages=("kubernetes-server", "etcd"), folder="kube"):
@@ -29,7 +36,9 @@ def find_programs(programs=PROGRAMS, packages=("kubernetes-server", "etcd"), fol
         return all(shutil.which(program, path=path) for program in programs)
 
     if not complete() and shutil.which("micromamba"):
-        subprocess.run(["micromamba", "create", "-y", "-q", "-p", prefix, "-c", "conda-forge", *packages])
+        subprocess.run(
+            ["micromamba", "create", "-y", "-q", "-p", prefix, "-c", "conda-forge", *packages]
+        )
     return path if complete() else None
 
 
@@ -158,7 +167,10 @@ class KubeLab:
         schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
         served = {"served": True, "storage": True, "schema": {"openAPIV3Schema": schema}}
         spec = {"group": group, "scope": scope, "names": {"kind": kind, "plural": plural}}
-        metadata = {"name": f"{plural}.{group}", "annotations": {"api-approved.kubernetes.io": "unapproved"}}
+        metadata = {
+            "name": f"{plural}.{group}",
+            "annotations": {"api-approved.kubernetes.io": "unapproved"},
+        }
         crd = {"metadata": metadata, "spec": {**spec, "versions": [{"name": version, **served}]}}
         self.request("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", crd)
         space = "/namespaces/default" if scope == "Namespaced" else ""
@@ -222,7 +234,12 @@ class KubeLab:
         container = container_with({"nvidia.com/gpu": str(gpus)})
         annotations = {f"wattle.dev/{key}": str(value) for key, value in (notes or {}).items()}
         pod = {
-            "metadata": {"name": name, "annotations": annotations, "labels": labels, **(metadata or {})},
+            "metadata": {
+                "name": name,
+                "annotations": annotations,
+                "labels": labels,
+                **(metadata or {}),
+            },
             "spec": {"schedulerName": "wattle", "containers": [container], **spec},
         }
         self.call("POST", PODS, pod)

@@ -17,22 +17,37 @@ CHECKPOINTS = {"checkpoint": "5m"}
 @pytest.fixture
 def preempting(lab, server, wattle):
     add_leaves(lab, 1, 2)
-    return server.start("--policy", wattle.write("p.yaml", "preemption: {min_run_time: 0}"), "--state=state")
+    return server.start(
+        "--policy", wattle.write("p.yaml", "preemption: {min_run_time: 0}"), "--state=state"
+    )
 
 
 def leaving(lab):
-    return [pod["metadata"] for pod in lab.call("GET", PODS)["items"] if "deletionTimestamp" in pod["metadata"]]
+    return [
+        pod["metadata"]
+        for pod in lab.call("GET", PODS)["items"]
+        if "deletionTimestamp" in pod["metadata"]
+    ]
 
 
 def test_a_job_is_suspended_and_then_queues_again(lab, preempting, wattle):
     lab.start_controllers("job")
     try:
-        pod = {"schedulerName": "wattle", "restartPolicy": "Never", "terminationGracePeriodSeconds": 600}
+        pod = {
+            "schedulerName": "wattle",
+            "restartPolicy": "Never",
+            "terminationGracePeriodSeconds": 600,
+        }
         template = {
             "metadata": {"annotations": {"wattle.dev/checkpoint": "5m"}},
             "spec": {**pod, "containers": [container_with({"nvidia.com/gpu": "8"})]},
         }
-        job = {"parallelism": 2, "completions": 2, "completionMode": "Indexed", "template": template}
+        job = {
+            "parallelism": 2,
+            "completions": 2,
+            "completionMode": "Indexed",
+            "template": template,
+        }
         lab.call("POST", JOBS, {"metadata": {"name": "low"}, "spec": job})
         old = lab.wait_bound("low", 2)
         lab.set_running(*old)
@@ -47,7 +62,10 @@ def test_a_job_is_suspended_and_then_queues_again(lab, preempting, wattle):
         assert not set(lab.wait_bound("low", 2)) & set(old)
         assert not lab.call("GET", JOBS + "/low")["status"].get("failed")
         preempting.stop()
-        assert 'eviction,default/low,"it gives way to' in wattle("history", "export", "--state=state", "--table=actions").stdout
+        assert (
+            'eviction,default/low,"it gives way to'
+            in wattle("history", "export", "--state=state", "--table=actions").stdout
+        )
     finally:
         lab.call("DELETE", JOBS + "?propagationPolicy=Background")
         for name in [pod["metadata"]["name"] for pod in lab.call("GET", PODS)["items"]]:
@@ -57,7 +75,9 @@ def test_a_job_is_suspended_and_then_queues_again(lab, preempting, wattle):
 
 def test_no_pod_is_touched_unless_the_budget_lets_the_whole_gang_go(lab, preempting):
     budgets = "/apis/policy/v1/namespaces/default/poddisruptionbudgets"
-    lab.call("POST", budgets, {"metadata": {"name": "b"}, "spec": {"maxUnavailable": 1, "selector": {}}})
+    lab.call(
+        "POST", budgets, {"metadata": {"name": "b"}, "spec": {"maxUnavailable": 1, "selector": {}}}
+    )
 
     def allow(count):
         status = {"observedGeneration": 1, "disruptionsAllowed": count, "currentHealthy": 2}
@@ -111,7 +131,9 @@ def test_a_dry_run_writes_nothing_and_reports_both_sides(lab, server):
     version = lab.pod("own")["metadata"]["resourceVersion"]
     for rank in range(2):
         notes = {"gang": "g", "gang-size": 2}
-        lab.add_pod(f"g{rank}", notes=notes, schedulerName="default-scheduler", nodeName=f"r{rank}-n0")
+        lab.add_pod(
+            f"g{rank}", notes=notes, schedulerName="default-scheduler", nodeName=f"r{rank}-n0"
+        )
 
     def compared():
         return [job for job in json.loads(server.get("/v1/dry-run"))["jobs"] if job["actual"]]
@@ -127,7 +149,9 @@ def test_the_policy_reloads_and_quotas_count_pods_from_before_a_restart(lab, ser
     add_leaves(lab, 1, 2)
     lab.add_pod("old", nodeName="r0-n0")
     lab.add_pod("new")
-    server.start("--policy", wattle.write("p.yaml", "teams: {default: {max_gpus: 8}}"), "--record=run")
+    server.start(
+        "--policy", wattle.write("p.yaml", "teams: {default: {max_gpus: 8}}"), "--record=run"
+    )
     lab.wait_refused("new", "may hold 8 and holds 8")
     wattle.write("p.yaml", "teams: {default: {max_gpus: lots}}")
     assert "the old policy stays" in wait_for(lambda: server.status()["alarms"])["policy"]
@@ -155,20 +179,34 @@ def test_a_recording_replays_and_the_history_feeds_the_simulator(lab, server, wa
     add_leaves(lab, 2, 2)
     server.start("--state=state", "--record=run")
     for name, size in ("a", 3), ("b", 2), ("c", 1):
-        lab.add_gang(name, size, {"time-limit": "1h", "user": "=x"}, nodeSelector={"fabric.topograph.run/tier-1": "spine"})
+        lab.add_gang(
+            name,
+            size,
+            {"time-limit": "1h", "user": "=x"},
+            nodeSelector={"fabric.topograph.run/tier-1": "spine"},
+        )
     for name, size in ("a", 3), ("c", 1), ("b", 2):
         lab.delete_pods(*lab.wait_bound(name, size))
     wait_for(lambda: server.metric("wattle_jobs_running") == 0)
     server.stop()
     assert wattle.json("history", "verify", "run")["decisions"] >= 3
     lines = (wattle.folder / "run").read_text().splitlines(keepends=True)
-    wattle.write("other", "".join(line[:22] + "0 \n" if line.startswith("decided") else line for line in lines))
+    wattle.write(
+        "other",
+        "".join(line[:22] + "0 \n" if line.startswith("decided") else line for line in lines),
+    )
     assert "differ" in wattle("history", "verify", "other", status=1).stdout
 
     wattle("history", "export", "--state=state", "-o", "jobs.csv")
-    assert wattle.json("simulate", "--cluster", wattle.leaves(4), "--trace=jobs.csv")["completed"] == 3
-    runs = csv.DictReader(io.StringIO(wattle("history", "export", "--state=state", "--table=runs").stdout))
-    assert {(run["gpus"], run["user"], run["outcome"]) for run in runs} == {(n, "'=x", "completed") for n in ("24", "16", "8")}
+    assert (
+        wattle.json("simulate", "--cluster", wattle.leaves(4), "--trace=jobs.csv")["completed"] == 3
+    )
+    runs = csv.DictReader(
+        io.StringIO(wattle("history", "export", "--state=state", "--table=runs").stdout)
+    )
+    assert {(run["gpus"], run["user"], run["outcome"]) for run in runs} == {
+        (n, "'=x", "completed") for n in ("24", "16", "8")
+    }
 
 
 def test_a_history_that_cannot_be_written_stops_nothing_else(lab, server, wattle):
@@ -182,7 +220,9 @@ def test_a_history_that_cannot_be_written_stops_nothing_else(lab, server, wattle
     (wattle.folder / "state/history.db").unlink()
     wait_for(lambda: not server.status()["alarms"])
     server.stop()
-    assert sqlite3.connect(wattle.folder / "state/history.db").execute("SELECT job FROM runs").fetchall() == [("pod:default/p",)]
+    assert sqlite3.connect(wattle.folder / "state/history.db").execute(
+        "SELECT job FROM runs"
+    ).fetchall() == [("pod:default/p",)]
 
 
 def test_past_use_survives_a_change_of_leader(lab, server):
@@ -208,20 +248,32 @@ def test_past_use_survives_a_change_of_leader(lab, server):
 def test_exec_plugins_and_rotating_tokens(lab, server, serve, wattle):
     lab.add_node("n")
     reply = {"status": {"token": lab.account_token()}}
-    env = program(wattle.folder, "login", f"[ -f tried ] && echo '{json.dumps(reply)}' || echo '{{}}'")
-    config = lab.write_kubeconfig("plugin", {"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "login"}})
+    env = program(
+        wattle.folder, "login", f"[ -f tried ] && echo '{json.dumps(reply)}' || echo '{{}}'"
+    )
+    config = lab.write_kubeconfig(
+        "plugin", {"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "login"}}
+    )
     assert "neither a token" in wattle("serve", "--kubeconfig", config, status=1, env=env).stderr
     wattle.write("tried", "")
     server.start(kubeconfig="plugin", env=env).stop()
 
     (wattle.folder / "ca.crt").write_bytes((lab.folder / "ca.crt").read_bytes())
-    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s", "namespace": "kube-system"}}
+    secret = {
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {"name": "s", "namespace": "kube-system"},
+    }
     lab.create(secret)
     wish = {"spec": {"boundObjectRef": {"apiVersion": "v1", "kind": "Secret", "name": "s"}}}
-    old = lab.call("POST", "/api/v1/namespaces/kube-system/serviceaccounts/wattle/token", wish)["status"]["token"]
+    old = lab.call("POST", "/api/v1/namespaces/kube-system/serviceaccounts/wattle/token", wish)[
+        "status"
+    ]["token"]
     wattle.write("token", old)
     env = {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": str(lab.port)}
-    serve().start("--in-cluster", env={**env, "KUBECONFIG": "", "WATTLE_SERVICE_ACCOUNT": str(wattle.folder)})
+    serve().start(
+        "--in-cluster", env={**env, "KUBECONFIG": "", "WATTLE_SERVICE_ACCOUNT": str(wattle.folder)}
+    )
     wattle.write("token", lab.account_token())
     lab.call("DELETE", "/api/v1/namespaces/kube-system/secrets/s")
     wait_for(lambda: lab.request("GET", PODS, token=old)[0] == 401)

@@ -49,9 +49,21 @@ def own_kind(key, **more):
 @pytest.mark.parametrize(
     "spec, nodes, zones",
     [
-        ({"affinity": {"podAntiAffinity": {REQUIRED: own_kind("kubernetes.io/hostname")}}}, 4, None),
+        (
+            {"affinity": {"podAntiAffinity": {REQUIRED: own_kind("kubernetes.io/hostname")}}},
+            4,
+            None,
+        ),
         ({"affinity": {"podAffinity": {REQUIRED: own_kind("zone")}}}, None, [4]),
-        ({"topologySpreadConstraints": own_kind("zone", maxSkew=1, whenUnsatisfiable="DoNotSchedule")}, None, [2, 2]),
+        (
+            {
+                "topologySpreadConstraints": own_kind(
+                    "zone", maxSkew=1, whenUnsatisfiable="DoNotSchedule"
+                )
+            },
+            None,
+            [2, 2],
+        ),
     ],
 )
 def test_pods_that_arrive_together_heed_each_other(lab, server, notes, spec, nodes, zones):
@@ -73,9 +85,21 @@ def test_a_bound_volume_decides_the_node_and_an_unbound_one_holds_the_pod(lab, s
     lab.call("POST", claims, {"metadata": {"name": "c"}, "spec": size})
     lab.add_pod("p", volumes=[{"name": "v", "persistentVolumeClaim": {"claimName": "c"}}])
     lab.wait_refused("p", "unbound volume claim")
-    where = {"nodeSelectorTerms": [{"matchExpressions": [{"key": LEAF, "operator": "In", "values": ["r2"]}]}]}
-    volume = {"capacity": {"storage": "1Gi"}, "local": {"path": "/x"}, "nodeAffinity": {"required": where}}
-    lab.call("POST", "/api/v1/persistentvolumes", {"metadata": {"name": "v"}, "spec": {**volume, "accessModes": size["accessModes"]}})
+    where = {
+        "nodeSelectorTerms": [
+            {"matchExpressions": [{"key": LEAF, "operator": "In", "values": ["r2"]}]}
+        ]
+    }
+    volume = {
+        "capacity": {"storage": "1Gi"},
+        "local": {"path": "/x"},
+        "nodeAffinity": {"required": where},
+    }
+    lab.call(
+        "POST",
+        "/api/v1/persistentvolumes",
+        {"metadata": {"name": "v"}, "spec": {**volume, "accessModes": size["accessModes"]}},
+    )
     lab.call("PATCH", claims + "/c", {"spec": {"volumeName": "v"}})
     lab.call("PATCH", claims + "/c/status", {"status": {"phase": "Bound"}})
     assert lab.wait_bound("p", 1) == {"p": "r2-n0"}
@@ -108,18 +132,58 @@ ONE_LEAF = {KUEUE + "podset-required-topology": LEAF}
 @pytest.mark.parametrize(
     "crd, spec, marks",
     [
-        (VOLCANO, {"minMember": 3, "networkTopology": {"mode": "hard", "highestTierAllowed": 1}}, {"scheduling.k8s.io/group-name": "g"}),
-        (PLUGINS, {"minMember": 3}, {"scheduling.x-k8s.io/pod-group": "g", "kai.scheduler/topology-required-placement": LEAF}),
-        (KAI, {"minMember": 3, "topologyConstraint": {"requiredTopologyLevel": LEAF}}, {"pod-group-name": "g"}),
-        (JOBSET, {"replicatedJobs": [{}, {"template": {"spec": {"parallelism": 2}}}]}, {"jobset.sigs.k8s.io/jobset-name": "g", **ONE_LEAF}),
-        (PYTORCH, {"pytorchReplicaSpecs": {"Master": {}, "Worker": {"replicas": 2}}}, {"training.kubeflow.org/job-name": "g", **ONE_LEAF}),
-        (None, None, {KUEUE + "pod-group-name": "g", KUEUE + "pod-group-total-count": "3", **ONE_LEAF}),
-        (None, None, {LWS + "name": "g", LWS + "group-index": "0", LWS + "size": "3", KUEUE + "podset-required-topology": "my/hall"}),
+        (
+            VOLCANO,
+            {"minMember": 3, "networkTopology": {"mode": "hard", "highestTierAllowed": 1}},
+            {"scheduling.k8s.io/group-name": "g"},
+        ),
+        (
+            PLUGINS,
+            {"minMember": 3},
+            {
+                "scheduling.x-k8s.io/pod-group": "g",
+                "kai.scheduler/topology-required-placement": LEAF,
+            },
+        ),
+        (
+            KAI,
+            {"minMember": 3, "topologyConstraint": {"requiredTopologyLevel": LEAF}},
+            {"pod-group-name": "g"},
+        ),
+        (
+            JOBSET,
+            {"replicatedJobs": [{}, {"template": {"spec": {"parallelism": 2}}}]},
+            {"jobset.sigs.k8s.io/jobset-name": "g", **ONE_LEAF},
+        ),
+        (
+            PYTORCH,
+            {"pytorchReplicaSpecs": {"Master": {}, "Worker": {"replicas": 2}}},
+            {"training.kubeflow.org/job-name": "g", **ONE_LEAF},
+        ),
+        (
+            None,
+            None,
+            {KUEUE + "pod-group-name": "g", KUEUE + "pod-group-total-count": "3", **ONE_LEAF},
+        ),
+        (
+            None,
+            None,
+            {
+                LWS + "name": "g",
+                LWS + "group-index": "0",
+                LWS + "size": "3",
+                KUEUE + "podset-required-topology": "my/hall",
+            },
+        ),
     ],
 )
 def test_other_systems_gangs_and_topology_requests(lab, server, crd, spec, marks):
     def add_node(leaf, number):
-        labels = {LEAF: f"r{leaf}", "fabric.topograph.run/tier-1": "s", "my/hall": str(min(leaf, 1))}
+        labels = {
+            LEAF: f"r{leaf}",
+            "fabric.topograph.run/tier-1": "s",
+            "my/hall": str(min(leaf, 1)),
+        }
         lab.add_node(f"r{leaf}-n{number}", labels)
 
     for leaf, number in (0, 0), (0, 1), (1, 0), (2, 0):
@@ -127,11 +191,12 @@ def test_other_systems_gangs_and_topology_requests(lab, server, crd, spec, marks
     if crd:
         head = {"apiVersion": "/".join(crd[:2]), "kind": crd[2], "metadata": {"name": "g"}}
         lab.call("POST", lab.add_crd(*crd), {**head, "spec": spec})
+    labels = {key: text for key, text in marks.items() if "kubeflow" in key}
     for rank in range(2):
-        lab.add_pod(f"p{rank}", metadata={"annotations": marks})
+        lab.add_pod(f"p{rank}", labels=labels, metadata={"annotations": marks})
     server.start()
     lab.wait_refused("p0", "the gang has 2 of its 3 pods")
-    lab.add_pod("p2", metadata={"annotations": marks})
+    lab.add_pod("p2", labels=labels, metadata={"annotations": marks})
     lab.wait_refused("p2", "Unschedulable")
     add_node(0, 2)
     assert leaves_of(lab.wait_bound("p", 3)) == {"r0"}
@@ -139,9 +204,16 @@ def test_other_systems_gangs_and_topology_requests(lab, server, crd, spec, marks
 
 def test_grants_and_kueue_s_jobs(lab, server, wattle):
     add_leaves(lab, 1, 2)
-    policy = {"teams": {"default": {"max_gpus": 8}}, "namespaces": {"*": {"queues": ["batch"], "max_priority": 1}}}
+    policy = {
+        "teams": {"default": {"max_gpus": 8}},
+        "namespaces": {"*": {"queues": ["batch"], "max_priority": 1}},
+    }
     server.start("--policy", wattle.write("p.yaml", policy))
-    for name, notes in ("a", {"queue": "interactive"}), ("b", {"priority": 2}), ("c", {"user": "x"}):
+    for name, notes in (
+        ("a", {"queue": "interactive"}),
+        ("b", {"priority": 2}),
+        ("c", {"user": "x"}),
+    ):
         lab.add_pod(name, notes=notes)
     lab.add_pod("own", notes={"priority": 1})
     lab.add_pod("over-quota", labels={KUEUE + "queue-name": "q"})
@@ -167,7 +239,11 @@ def test_a_pinned_gang_that_is_not_bound_is_recovered_whole(lab, server):
     lab.add_pod("a0", notes={"gang": "a", "gang-size": 2}, metadata=OWNED)
     lab.add_pod("a1", notes={"gang": "a", "gang-size": 2}, metadata=OWNED, **GATED)
     lab.wait_bound("a0", 1)
-    wait_for(lambda: not lab.call("GET", PODS)["items"])
+    wait_for(
+        lambda: all(
+            "deletionTimestamp" in pod["metadata"] for pod in lab.call("GET", PODS)["items"]
+        )
+    )
     assert "has not been whole" in server.log()
 
 
@@ -181,24 +257,48 @@ def test_claimed_gpus_are_counted(lab, server):
     lab.call("POST", api + "/resourceslices", {"metadata": {"name": "dra"}, "spec": spec})
     server.start()
     for name in "ab":
-        wish = {"requests": [{"name": "gpus", "exactly": {"deviceClassName": "gpu.nvidia.com", "count": 3}}]}
-        lab.call("POST", api + "/namespaces/default/resourceclaims", {"metadata": {"name": name}, "spec": {"devices": wish}})
-        lab.add_pod(name, gpus=0, resourceClaims=[{"name": "gpus", "resourceClaimName": name}], **GATED)
+        wish = {
+            "requests": [
+                {"name": "gpus", "exactly": {"deviceClassName": "gpu.nvidia.com", "count": 3}}
+            ]
+        }
+        lab.call(
+            "POST",
+            api + "/namespaces/default/resourceclaims",
+            {"metadata": {"name": name}, "spec": {"devices": wish}},
+        )
+        lab.add_pod(
+            name, gpus=0, resourceClaims=[{"name": "gpus", "resourceClaimName": name}], **GATED
+        )
     lab.wait_refused("b", "3 GPUs")
-    assert wait_for(lambda: lab.pod("a")["metadata"].get("annotations")) == {"wattle.dev/pinned-to": "dra"}
+    assert wait_for(lambda: lab.pod("a")["metadata"].get("annotations")) == {
+        "wattle.dev/pinned-to": "dra"
+    }
 
 
 def test_the_webhook_opts_in_gpu_pods_and_fails_open(lab, server):
-    server.start("--tls-cert", lab.folder / "api.crt", "--tls-key", lab.folder / "api.key", wait=False)
+    server.start(
+        "--tls-cert", lab.folder / "api.crt", "--tls-key", lab.folder / "api.key", wait=False
+    )
     config = yaml.safe_load((ROOT / "deploy/webhook.yaml").read_text())
     for hook in config["webhooks"]:
         url = f"https://{server.address}{hook['clientConfig']['service']['path']}"
-        hook["clientConfig"] = {"url": url, "caBundle": base64.b64encode((lab.folder / "ca.crt").read_bytes()).decode()}
+        hook["clientConfig"] = {
+            "url": url,
+            "caBundle": base64.b64encode((lab.folder / "ca.crt").read_bytes()).decode(),
+        }
     lab.create(config)
 
     def admitted(way, gpus=1):
-        lab.call("PATCH", "/api/v1/namespaces/default", {"metadata": {"labels": {"wattle.dev/schedule": way}}})
-        pod = {"metadata": {"name": "p"}, "spec": {"containers": [container_with({"nvidia.com/gpu": gpus})]}}
+        lab.call(
+            "PATCH",
+            "/api/v1/namespaces/default",
+            {"metadata": {"labels": {"wattle.dev/schedule": way}}},
+        )
+        pod = {
+            "metadata": {"name": "p"},
+            "spec": {"containers": [container_with({"nvidia.com/gpu": gpus})]},
+        }
         spec = lab.call("POST", PODS + "?dryRun=All", pod)["spec"]
         return {key: spec[key] for key in GATED if key in spec}
 

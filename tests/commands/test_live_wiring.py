@@ -17,7 +17,11 @@ GOOD = 'wattle_discoveries_total{result="good"}'
 MODEL = {
     "switches": {"s": {"switches": ["l1", "l2"]}},
     "blocks": [
-        {"switch": f"l{n}", "nodes": [f"n{n}[1-2]"], "annotations": {"accelerator.topology.test/domain": f"d{n}"}}
+        {
+            "switch": f"l{n}",
+            "nodes": [f"n{n}[1-2]"],
+            "annotations": {"accelerator.topology.test/domain": f"d{n}"},
+        }
         for n in (1, 2)
     ],
 }
@@ -74,7 +78,9 @@ def table_server(wattle, serve, *options, env=None, **config):
 
 
 def leaves(server):
-    return {node["names"]: node["fabric"] for node in json.loads(server.get("/v1/cluster"))["nodes"]}
+    return {
+        node["names"]: node["fabric"] for node in json.loads(server.get("/v1/cluster"))["nodes"]
+    }
 
 
 def test_a_bad_discovery_keeps_the_last_good_model(wattle, serve):
@@ -98,7 +104,9 @@ def test_a_bad_discovery_keeps_the_last_good_model(wattle, serve):
 def test_reconfiguring_slurm_is_rate_limited(wattle, serve, slurm):
     slurm.start([f"n{n}" for n in range(10)], "SwitchName=all Nodes=n[0-9]\n")
     exports = [{"format": "slurm-tree"}]
-    server, wire = table_server(wattle, serve, env=slurm.env, exports=exports, reconfigure_every="1h")
+    server, wire = table_server(
+        wattle, serve, env=slurm.env, exports=exports, reconfigure_every="1h"
+    )
     wait_for(lambda: "l1" in slurm.switches())
     wire("n[0-9],l3,s\n")
     wait_for(lambda: leaves(server)["n0"][0] == "l3")
@@ -144,7 +152,9 @@ def test_topograph_s_routes_and_status_codes(api):
     assert server.request("POST", "/v1/lookup", b"")[0] == 404
     status, uid = server.request("POST", "/v1/generate", b"")
     assert status == 202 and server.request("GET", f"/v1/topology?uid={uid}")[0] == 202
-    tree = "SwitchName=s Switches=l[1-2]\nSwitchName=l1 Nodes=n[11-12]\nSwitchName=l2 Nodes=n[21-22]\n"
+    tree = (
+        "SwitchName=s Switches=l[1-2]\nSwitchName=l1 Nodes=n[11-12]\nSwitchName=l2 Nodes=n[21-22]\n"
+    )
     assert generate(server, {}) == server.request("POST", "/v1/lookup", {}) == (200, tree)
     for method, path, body, expected in [
         ("GET", "/v1/generate", None, 405),
@@ -172,7 +182,9 @@ def test_a_request_reaches_only_what_the_config_allows(api, wattle):
     (wattle.folder / "out").mkdir()
     (wattle.folder / "out/up").symlink_to(wattle.folder)
     with service(lambda path, query, headers, body: (400, dict(headers))) as url:
-        server = api(engine="slurm", allow={"paths": ["out"], "providers": ["lambdai"], "urls": [url]})
+        server = api(
+            engine="slurm", allow={"paths": ["out"], "providers": ["lambdai"], "urls": [url]}
+        )
         for side, name, params in [
             ("engine", "slurm", {"topologyConfigPath": "out/../t.conf"}),
             ("engine", "graph", {"topology_config_path": "out/up/t.conf"}),
@@ -185,9 +197,14 @@ def test_a_request_reaches_only_what_the_config_allows(api, wattle):
         ]:
             assert generate(server, {side: {"name": name, "params": params}})[0] == 403, params
         creds = {"token": "very-secret-token", "workspaceId": "w"}
-        status, text = generate(server, {"provider": {"name": "lambdai", "creds": creds, "params": {"url": url}}})
+        status, text = generate(
+            server, {"provider": {"name": "lambdai", "creds": creds, "params": {"url": url}}}
+        )
     assert status == 502 and "very-secret" not in text + server.log()
-    assert generate(server, {"engine": {"params": {"topologyConfigPath": "out/t.conf"}}}) == (200, "OK\n")
+    assert generate(server, {"engine": {"params": {"topologyConfigPath": "out/t.conf"}}}) == (
+        200,
+        "OK\n",
+    )
     assert "SwitchName=l1" in (wattle.folder / "out/t.conf").read_text()
     assert not (wattle.folder / "t.conf").exists()
 
@@ -195,7 +212,12 @@ def test_a_request_reaches_only_what_the_config_allows(api, wattle):
 def test_tokens_and_other_sites_pages(api, wattle):
     wattle.write("config.yaml", "{}")
     assert "--token-file" in wattle.error("serve", "--config=config.yaml", "--listen=0.0.0.0:1")
-    tokens = ["--token-file", wattle.write("t1", "boss\n"), "--read-token-file", wattle.write("t2", "guest")]
+    tokens = [
+        "--token-file",
+        wattle.write("t1", "boss\n"),
+        "--read-token-file",
+        wattle.write("t2", "guest"),
+    ]
     server = api(*tokens, engine="graph")
     for token, reading, changing in ("", 401, 401), ("guest", 200, 403), ("boss", 200, 202):
         headers = {"Authorization": f"Bearer {token}"}
@@ -205,7 +227,9 @@ def test_tokens_and_other_sites_pages(api, wattle):
 
 
 def test_tls(wattle, serve):
-    keys = "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=w -keyout k -out c"
+    keys = (
+        "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=w -keyout k -out c"
+    )
     command = ["openssl", *keys.split(), "-addext", "subjectAltName=IP:127.0.0.1"]
     subprocess.run(command, cwd=wattle.folder, check=True, capture_output=True)
     wattle.write("config.yaml", {"http": {"ssl": True}, "ssl": {"cert": "c", "key": "k"}})

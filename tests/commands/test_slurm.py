@@ -16,14 +16,18 @@ TREE = "SwitchName=a Nodes=a[1-3]\nSwitchName=b Nodes=b[1-3]\nSwitchName=top Swi
 @pytest.fixture
 def site(slurm, wattle):
     plugin = (ROOT / "deploy/slurm/job_submit.lua").read_text()
-    (slurm.folder / "job_submit.lua").write_text(plugin.replace("/var/lib/wattle", f"{wattle.folder}/state"))
+    (slurm.folder / "job_submit.lua").write_text(
+        plugin.replace("/var/lib/wattle", f"{wattle.folder}/state")
+    )
     return slurm.start(NODES, TREE, "JobSubmitPlugins=lua\nLicenses=seat:1")
 
 
 @pytest.fixture
 def start(site, serve, wattle):
     def run(*options, env=None):
-        server = serve().start("--slurm", "--state=state", "--poll=200ms", *options, env={**site.env, **(env or {})})
+        server = serve().start(
+            "--slurm", "--state=state", "--poll=200ms", *options, env={**site.env, **(env or {})}
+        )
         wait_for(lambda: "--dry-run" in options or (wattle.folder / "state/heartbeat").exists())
         return server
 
@@ -54,13 +58,22 @@ def test_others_holds_stay_and_what_it_cannot_steer_passes_through(site, start):
     site.run("scontrol", "release", freed)
     wait_for(lambda: "released by hand" in site.job(freed, "admin_comment"))
     site.run("scontrol", "uhold", freed)
-    special = [site.submit(1, option) for option in ("--licenses=seat", "-wb3", f"--dependency=afterany:{filler}")]
+    special = [
+        site.submit(1, option)
+        for option in ("--licenses=seat", "-wb3", f"--dependency=afterany:{filler}")
+    ]
     wait_for(lambda: server.metric("wattle_jobs_waiting") == 0)
     site.run("scancel", filler)
     for job in special:
-        assert site.nodes_of(job) and site.job(job, "admin_comment").startswith("wattle:passed: it has")
+        assert site.nodes_of(job) and site.job(job, "admin_comment").startswith(
+            "wattle:passed: it has"
+        )
     site.nodes_of(site.submit(1))
-    assert [site.job(job, "Reason") for job in (own, admins, freed)] == ["JobHeldUser", "JobHeldAdmin", "JobHeldUser"]
+    assert [site.job(job, "Reason") for job in (own, admins, freed)] == [
+        "JobHeldUser",
+        "JobHeldAdmin",
+        "JobHeldUser",
+    ]
 
 
 def test_a_stale_choice_is_undone(site, start):
@@ -98,7 +111,9 @@ def test_without_wattle_nothing_stays_held(site, start, wattle):
     server.kill()
     site.run("scancel", filler)
     watchdog = "release", "--slurm", "--unless-alive=state"
-    assert wattle(*watchdog, env=site.env).stdout == "" and site.job(held, "Reason") == "JobHeldUser"
+    assert (
+        wattle(*watchdog, env=site.env).stdout == "" and site.job(held, "Reason") == "JobHeldUser"
+    )
     wattle.write("state/heartbeat", str(int(time.time()) - 61))
     assert site.nodes_of(site.submit(1))
     assert wattle.json(*watchdog, env=site.env)["released"] == [held]
@@ -109,6 +124,8 @@ def test_a_dry_run(site, start):
     server = start("--dry-run")
     job = site.submit(2)
     nodes = site.nodes_of(job)
-    (row,) = wait_for(lambda: [row for row in json.loads(server.get("/v1/dry-run"))["jobs"] if row["actual"]])
+    (row,) = wait_for(
+        lambda: [row for row in json.loads(server.get("/v1/dry-run"))["jobs"] if row["actual"]]
+    )
     assert site.expand(row["actual"]["nodes"]) == nodes and row["wattle"]["leaves"] == 1
     assert site.job(job, "admin_comment") == "(null)"

@@ -43,14 +43,26 @@ def test_every_public_file_loads_or_is_refused_with_its_cause(wattle, shared):
 
 def test_oversubscription_is_measured_from_speeds_and_counts(wattle):
     cables = fat_tree(16, 8, spines=2)
-    assert wattle.json("discover", "ibnetdiscover", wattle.write("f", dump_of(cables)))["tiers"][0]["oversubscription"] == 4
+    assert (
+        wattle.json("discover", "ibnetdiscover", wattle.write("f", dump_of(cables)))["tiers"][0][
+            "oversubscription"
+        ]
+        == 4
+    )
     faster = [(a, b, "4xNDR" if "spine" in b else "4xHDR") for a, b in cables]
-    assert wattle.json("discover", "ibnetdiscover", wattle.write("f", dump_of(faster)))["tiers"][0]["oversubscription"] == 2
+    assert (
+        wattle.json("discover", "ibnetdiscover", wattle.write("f", dump_of(faster)))["tiers"][0][
+            "oversubscription"
+        ]
+        == 2
+    )
 
 
 def test_the_public_aws_netq_and_kubernetes_files(wattle, shared):
     data = shared / "data/topology"
-    wattle.write("ids.csv", "Instance ID;Name\ni-1111111111example;a\ni-3333333333example;b\ni-9;c\n")
+    wattle.write(
+        "ids.csv", "Instance ID;Name\ni-1111111111example;a\ni-3333333333example;b\ni-9;c\n"
+    )
     aws = wattle.json("discover", "aws", *(data / "cloud").iterdir(), "--instances=ids.csv")
     assert facts(aws)["a"] == [f"nn-{digit * 10}example" for digit in "321"]
     assert facts(aws)["c"] is None and "8xA100-40GB" in aws["node_types"]
@@ -84,7 +96,9 @@ def test_each_family_of_labels(wattle, prefix, keys):
 def test_a_node_without_its_leaf_label_is_reported_and_still_listed(wattle):
     nodes = [node(f"n{i}", {"my/leaf": f"l{i // 2}", "my/spine": "s"}) for i in range(3)]
     wattle.write("n.json", {"items": [*nodes, node("n3", {"my/spine": "s"})]})
-    found = wattle("discover", "kubernetes", "n.json", "--set=fabricLabels=my/leaf,my/spine", "-o", "c.yaml")
+    found = wattle(
+        "discover", "kubernetes", "n.json", "--set=fabricLabels=my/leaf,my/spine", "-o", "c.yaml"
+    )
     assert "lack the label of their nearest switch: n3" in found.stderr
     tree = wattle("export", "slurm-tree", "c.yaml").stdout
     assert "SwitchName=s Switches=l[0-1],s-nodes\n" in tree and "=s-nodes Nodes=n3\n" in tree
@@ -93,7 +107,10 @@ def test_a_node_without_its_leaf_label_is_reported_and_still_listed(wattle):
 def lldp(*links):
     def entry(peer, port):
         mode = {"current": "100GigBaseCR4 - 100GBASE-CR4"}
-        return {"chassis": {peer: {}}, "port": {"id": {"type": "ifname", "value": port}, "auto-negotiation": mode}}
+        return {
+            "chassis": {peer: {}},
+            "port": {"id": {"type": "ifname", "value": port}, "auto-negotiation": mode},
+        }
 
     return {"lldp": {"interface": [{own: entry(peer, port)} for own, peer, port in links]}}
 
@@ -103,7 +120,9 @@ def test_lldp_of_hosts_and_switches_saved_and_live(wattle):
         wattle.write(f"h{host}.json", lldp(("ens1", f"leaf{host // 2}.site", f"swp{host}")))
     for leaf in range(2):
         hosts = [(f"swp{host}", f"h{host}", "ens1") for host in (2 * leaf, 2 * leaf + 1)]
-        wattle.write(f"leaf{leaf}.json", lldp(*hosts, ("swp9", "top", "swp1"), ("eth0", "oob", "swp1")))
+        wattle.write(
+            f"leaf{leaf}.json", lldp(*hosts, ("swp9", "top", "swp1"), ("eth0", "oob", "swp1"))
+        )
     saved = wattle.json("discover", "lldp", *sorted(wattle.folder.glob("*.json")))
     assert facts(saved)["h3"] == ["leaf1", "top"] and saved["tiers"][0]["oversubscription"] == 2
     env = program(wattle.folder, "ssh", '[ "$4 $5 $6" = "lldpctl -f json" ] && cat "$3.json"')
@@ -117,8 +136,16 @@ def test_sources_merge_and_a_conflict_names_both(wattle, shared):
     report = report.replace("00000000-0000-0000-0000-000000000000", "abc")
     lines = [f"gpu-00{n}.site: {line}" for n in (1, 2) for line in report.splitlines()]
     wattle.write("smi", "\n".join(lines))
-    wattle.write("racks.csv", "name,rack,rack limit,row\ngpu-00[1-2],r1,40kW,a\ngpu-00[3-4],r2,,a\n")
-    merge = ["discover", "ibnetdiscover", "fabric", "--with=nvidia-smi=smi", "--with=table=racks.csv"]
+    wattle.write(
+        "racks.csv", "name,rack,rack limit,row\ngpu-00[1-2],r1,40kW,a\ngpu-00[3-4],r2,,a\n"
+    )
+    merge = [
+        "discover",
+        "ibnetdiscover",
+        "fabric",
+        "--with=nvidia-smi=smi",
+        "--with=table=racks.csv",
+    ]
     cluster = wattle.json(*merge)
     assert cluster["nodes"][0] == {
         "names": "gpu-001",
@@ -132,7 +159,11 @@ def test_sources_merge_and_a_conflict_names_both(wattle, shared):
     assert {"name": "r1", "limit": "40kW", "parent": "a"} in cluster["power"]
     wattle.write("racks.csv", "name,nvlink,rack\ngpu-001,x,r1\ngpu-002,y,r1\n")
     error = wattle.error(*merge)
-    assert 'NVLink domain of "gpu-002"' in error and "nvidia-smi (smi)" in error and "racks.csv" in error
+    assert (
+        'NVLink domain of "gpu-002"' in error
+        and "nvidia-smi (smi)" in error
+        and "racks.csv" in error
+    )
     assert facts(wattle.json(*merge[:-1], "--with=table:rack=racks.csv"), "rack")["gpu-002"] == "r1"
 
 
@@ -140,9 +171,18 @@ def test_slurm_files_as_people_write_them(wattle):
     wattle.write("more.conf", 'switchname = l2  nodes="n[3-4]" LinkSpeed=9\r\n')
     text = "SwitchName=l1 Nodes=n[1-\\\n2] # note\nINCLUDE more.conf\n"
     wattle.write("t.conf", text + "SwitchName=a Switches=l[1-2]\nSwitchName=b Switches=l1,l2")
-    wattle.write("nodes", "".join(f"NodeName=n{n} CPUTot=64\n   Gres=gpu:h100:4(S:0-1)\n\n" for n in range(1, 6)))
+    wattle.write(
+        "nodes",
+        "".join(f"NodeName=n{n} CPUTot=64\n   Gres=gpu:h100:4(S:0-1)\n\n" for n in range(1, 6)),
+    )
     cluster = wattle.json("discover", "slurm", "t.conf", "nodes")
-    assert facts(cluster) == {"n1": ["l1", "a"], "n2": ["l1", "a"], "n3": ["l2", "a"], "n4": ["l2", "a"], "n5": None}
+    assert facts(cluster) == {
+        "n1": ["l1", "a"],
+        "n2": ["l1", "a"],
+        "n3": ["l2", "a"],
+        "n4": ["l2", "a"],
+        "n5": None,
+    }
     assert list(cluster["node_types"]) == ["4xh100-64c"]
     wattle.write("t.conf", text + "SwitchName=a Switches=l[1-3]")
     assert 't.conf:4: switch "l3" is not defined' in wattle.error("discover", "slurm", "t.conf")
@@ -166,7 +206,9 @@ def ask(wattle, source, token=SECRET, status=0, env=None, **settings):
     keys = {"username": "admin", "password": token, "accessKeyId": "AKID", "secretAccessKey": token}
     options = [f"--set={key}={value}" for key, value in settings.items()]
     wattle.write("login.yaml", {**login, **keys})
-    result = wattle("discover", source, "--credentials=login.yaml", *options, "--json", status=status, env=env)
+    result = wattle(
+        "discover", source, "--credentials=login.yaml", *options, "--json", status=status, env=env
+    )
     assert token not in result.stdout + result.stderr
     return result.stderr if status else json.loads(result.stdout)
 
@@ -177,8 +219,15 @@ def test_lambda_pages_through_429s_and_an_empty_page(wattle):
             return 401, {"error": f"expired: {headers['Authorization']}"}
         assert (path, query["workspace_id"]) == ("/api/v1/topology/instance", "work1")
         page = int(query.get("page_token", 0))
-        item = {"id": f"i{page}", "networkPath": [{"id": "l"}, {"id": "s"}], "nvlink": {"domain_id": "d", "clique_id": "1"}}
-        return 200, {"data": [] if page == 1 else [item], "page_token": None if page == 2 else str(page + 1)}
+        item = {
+            "id": f"i{page}",
+            "networkPath": [{"id": "l"}, {"id": "s"}],
+            "nvlink": {"domain_id": "d", "clique_id": "1"},
+        }
+        return 200, {
+            "data": [] if page == 1 else [item],
+            "page_token": None if page == 2 else str(page + 1),
+        }
 
     with service(busy_at_first(answer)) as url:
         cluster = ask(wattle, "lambda", url=url)
@@ -194,12 +243,18 @@ def test_nscale_pages_by_offset_and_takes_names_from_another_service(wattle):
         if path == "/v2/instances":
             return 200, [{"metadata": {"id": f"i{n}", "name": f"n{n}"}} for n in range(130)]
         numbers = range(130)[int(query["offset"]) :][: int(query["limit"])]
-        return 200, {"results": [{"instance_id": f"i{n}", "network_node_path": ["s", f"l{n // 10}"]} for n in numbers]}
+        return 200, {
+            "results": [
+                {"instance_id": f"i{n}", "network_node_path": ["s", f"l{n // 10}"]} for n in numbers
+            ]
+        }
 
     with service(busy_at_first(answer, (503, {}))) as url:
         paths = facts(ask(wattle, "nscale", radarApiUrl=url, instanceApiUrl=url))
         assert len(paths) == 130 and paths["n129"] == ["l12", "s"]
-        assert "bad token Bearer ***" in ask(wattle, "nscale", "old-token-1", status=1, radarApiUrl=url)
+        assert "bad token Bearer ***" in ask(
+            wattle, "nscale", "old-token-1", status=1, radarApiUrl=url
+        )
 
 
 def test_netq_logs_in_again_when_its_token_expires(wattle, shared):
@@ -208,7 +263,10 @@ def test_netq_logs_in_again_when_its_token_expires(wattle, shared):
     def answer(path, query, headers, body):
         if path.endswith("/login"):
             logins.append(json.loads(body))
-            premises = [{"opid": 7, "config_key_viewed": True}, {"opid": 8, "config_key_viewed": False}]
+            premises = [
+                {"opid": 7, "config_key_viewed": True},
+                {"opid": 8, "config_key_viewed": False},
+            ]
             return 200, {"access_token": f"t{len(logins)}", "premises": premises}
         if path == "/nmx/v1/compute-nodes" and headers["Authorization"].startswith("Basic "):
             return 200, [{"Name": "dgx-01", "DomainUUID": "u"}]
@@ -278,7 +336,9 @@ def test_vendors_clients(wattle, source, command, reply):
     wattle.write("reply", "{}\n" + json.dumps(reply))
     env = program(wattle.folder, name, f'[ "$*" = "{arguments}" ] && cat reply')
     cluster = ask(wattle, source, env=env, **account)
-    assert facts(cluster) == {"n": list("lsc")} and cluster == wattle.json("discover", source, "reply")
+    assert facts(cluster) == {"n": list("lsc")} and cluster == wattle.json(
+        "discover", source, "reply"
+    )
     env = program(wattle.folder, name, f"echo token {SECRET} has expired >&2; exit 1")
     assert "failed: token *** has expired" in ask(wattle, source, status=1, env=env, **account)
     assert "no node is listed" in wattle.error("discover", source, wattle.write("reply", "{}"))
@@ -295,13 +355,17 @@ def test_check_finds_each_kind_of_fault_and_diff_the_changes(wattle):
     cables.remove(("leaf-3", "spine-2"))
     extra = "--with=table=" + wattle.write("t.csv", "name\nstray\n")
     wattle("discover", "ibnetdiscover", wattle.write("f", dump_of(cables)), extra, "-o", "bad.yaml")
-    assert {(f["kind"], f["subject"]) for f in wattle.json("check", "bad.yaml", status=1)["faults"]} == {
+    assert {
+        (f["kind"], f["subject"]) for f in wattle.json("check", "bad.yaml", status=1)["faults"]
+    } == {
         ("miscabled", "gpu-001"),
         ("slow-link", "gpu-002"),
         ("missing-link", "gpu-020"),
         ("uneven-uplinks", "leaf-3"),
         ("no-topology", "stray"),
     }
-    changes = {c["subject"]: c["detail"] for c in wattle.json("diff", "good.yaml", "bad.yaml")["changes"]}
+    changes = {
+        c["subject"]: c["detail"] for c in wattle.json("diff", "good.yaml", "bad.yaml")["changes"]
+    }
     assert changes["gpu-002 mlx5_0 - leaf-1"] == "was 1 link at 200Gb/s, is 1 link at 100Gb/s"
     assert changes["spine-2 - leaf-3"].endswith("is none") and "stray" in changes
