@@ -197,9 +197,10 @@ double Chooser::least_cost(Seconds now, const Prompt& prompt, const Survey& all,
   const int cached = prompt.tokens_in(blocks_[worker.value]);
   Seconds lacking = (all.most_saved - prefill_work(cached)) * token_time;
   if (load.shares_kv) {
-    lacking = sources_.has_any(load.nvlink_domain)
-                  ? 0
-                  : (all.most_tokens - cached) * std::min(load.least_fetch, token_time);
+    const bool source_nearby =
+        sources_.has_any(load.nvlink_domain) || sources_.has_any(pool_.port(worker).domains[2]);
+    lacking =
+        source_nearby ? 0 : (all.most_tokens - cached) * std::min(load.least_fetch, token_time);
   }
   return all.cost(load, load.wait.at(now), token_time, lacking);
 }

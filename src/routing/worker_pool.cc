@@ -11,6 +11,17 @@ constexpr Seconds kEventDelay = 1;
 // Counts of recent requests halve after so many for each worker.
 constexpr int kRecentRequests = 256;
 
+BytesPerSecond fastest_beyond_leaf(const KvPaths& paths, const KvPaths::Port& port) {
+  constexpr int kLeaf = 2;
+  BytesPerSecond fastest = 0;
+  KvPaths::Port other = port;
+  for (int distance = 1; distance < paths.distances(); ++distance) {
+    other.domains[distance - 1] = -1;
+    if (distance > kLeaf) fastest = std::max(fastest, paths.between(port, other).bandwidth);
+  }
+  return fastest;
+}
+
 }  // namespace
 
 WorkerPool::WorkerPool(const Cluster& cluster, std::int64_t most_blocks)
@@ -32,10 +43,9 @@ WorkerId WorkerPool::add(const WorkerSpec& spec, const std::string& model) {
   ports_[worker] = paths_.port(member.spec);
   loads_[worker] = {
       .most_open = spec.most_requests, .model = -1, .role = spec.role, .shares_kv = spec.shares_kv};
-  const KvPaths::Port& port = ports_[worker];
-  loads_[worker].nvlink_domain = port.domains[1];
+  loads_[worker].nvlink_domain = ports_[worker].domains[1];
   loads_[worker].least_fetch =
-      static_cast<double>(spec.kv_bytes) / std::min(port.network, port.most);
+      static_cast<double>(spec.kv_bytes) / fastest_beyond_leaf(paths_, ports_[worker]);
   set_model(worker, model);
   set_speed(worker, spec.speed);
   set_up(worker, true);
