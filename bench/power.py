@@ -1,6 +1,8 @@
 """Measures the figures of docs/power.md and rewrites its tables, or only those named."""
+import bisect
 import functools
 import json
+import os
 import random
 import re
 import statistics
@@ -16,73 +18,91 @@ MOST_WATTS = {"H100": 700, "NVL72": 1200}
 UNCERTAIN = "--draw-error=15%", "--reading-noise=10%"
 
 
+def scratch(name: str) -> str:
+    """Tables can be measured side by side."""
+    return f"power-{os.getpid()}-{name}"
+
+
 def cluster(design: str, share: float, facts: str = "{}") -> str:
     name, nodes = DESIGNS[design]
     limit = [f"--power={share}"] if share else []
     described = wattle_json("generate", "cluster", name, f"--nodes={nodes}", *limit)
-    (WORK / "power-cluster.json").write_text(json.dumps({**described, **json.loads(facts)}))
-    return "power-cluster.json"
+    (WORK / scratch("cluster.json")).write_text(json.dumps({**described, **json.loads(facts)}))
+    return scratch("cluster.json")
 
 
 @functools.cache
-def trace(design: str, seed: int, mix: tuple[str, ...]) -> str:
-    """About five days of arrivals, at twice what the GPUs could do, so the queue is always full."""
-    name = f"power-{design}-{seed}-{abs(hash(mix))}.csv"
-    wattle(
-        *("generate", "trace", "--cluster", cluster(design, 0), *(mix or ["--mix=power"])),
-        *("--load=200%", "--jobs=4000", f"--seed={seed}", "-o", name),
-    )
-    return name
-
-
-@functools.cache
-def effective(
-    design: str, share: float, policy: str, facts: str = "{}", options: tuple[str, ...] = ()
-) -> float:
-    """`policy` is a preset, or the text of a policy file. `--class` options choose the jobs."""
+def simulate(
+    design: str, share: float, policy: str, seed: int, facts: str = "{}", option: str = ""
+) -> Any:
+    """`policy` is a preset, or the text of a policy file. A --class option chooses the jobs."""
     if ":" in policy:
-        (WORK / "power-policy.yaml").write_text(policy)
-        policy = "power-policy.yaml"
-    mix = tuple(option for option in options if option.startswith("--class"))
-    others = [option for option in options if option not in mix]
-    results = []
-    for seed in SEEDS:
-        jobs = trace(design, seed, mix)
-        arguments = "--cluster", cluster(design, share, facts), "--trace", jobs, "--policy", policy
-        result = wattle_json("simulate", *arguments, *UNCERTAIN, *others, f"--seed={seed}")
-        results.append(result["effective_gpus"])
-    return float(statistics.mean(results))
-
-
-def best_static(design: str, share: float, *assumed: Any) -> tuple[float, int]:
-    """The best of all static caps in steps of 5% of the most, with throttling to catch the rest."""
-    most = MOST_WATTS[design]
-    caps = [most * step // 20 for step in range(10, 21)]
-    return max(
-        (effective(design, share, f"power: {{mode: even-caps, even_cap: {cap}}}", *assumed), cap)
-        for cap in caps
+        (WORK / scratch("policy.yaml")).write_text(policy)
+        policy = scratch("policy.yaml")
+    racks, jobs = cluster(design, share, facts), scratch("jobs.csv")
+    mix = option if option.startswith("--class") else "--mix=power"
+    wattle(
+        *("generate", "trace", "--cluster", racks, mix, "--load=110%", "--jobs=3000"),
+        *(f"--seed={seed}", "-o", jobs),
     )
+    options = *UNCERTAIN, f"--seed={seed}", *([option] if option not in ("", mix) else [])
+    return wattle_json(
+        "simulate", "--cluster", racks, "--trace", jobs, "--policy", policy, *options
+    )
+
+
+def effective(design: str, share: float, policy: str) -> float:
+    results = [simulate(design, share, policy, seed) for seed in SEEDS]
+    return float(statistics.mean(result["effective_gpus"] for result in results))
+
+
+def static(cap: int) -> str:
+    return f"power: {{mode: even-caps, even_cap: {cap}}}"
+
+
+def best_static_cap(design: str, share: float) -> int:
+    """The highest, in steps of 10 W, that overloads no feed in any of the traces."""
+
+    def overloads(cap: int) -> bool:
+        runs = (simulate(design, share, static(cap), seed) for seed in SEEDS)
+        return any(run["power"]["overloaded_s"] > 0 for run in runs)
+
+    caps = range(200, MOST_WATTS[design] + 1, 10)
+    return caps[bisect.bisect(caps, False, key=overloads) - 1]
 
 
 def gain(own: float, other: float) -> str:
     return f"{100 * (own / other - 1):+.1f}%"
 
 
-def sweep() -> str:
+def sweep(design: str) -> str:
     rows = []
-    for design in DESIGNS:
-        for share in 0.6, 0.7, 0.8, 0.9, 1.0:
-            own = effective(design, share, "wattle")
-            static, cap = best_static(design, share)
-            others = [effective(design, share, p) for p in ("nameplate", "even-caps", "power-blind")]
-            rows.append(
-                [design, f"{share:.0%}", f"{own:.1f}"]
-                + [f"{other:.1f} ({gain(own, other)})" for other in others]
-                + [f"{static:.1f} at {cap} W ({gain(own, static)})"]
-            )
-            print(rows[-1], file=sys.stderr)
-    names = ["`wattle`", "`nameplate`", "`even-caps`", "`power-blind`", "best static cap"]
-    return table(["racks", "budget", *names], rows)
+    for share in 0.6, 0.7, 0.8, 0.9, 1.0:
+        cap = best_static_cap(design, share)
+        own = effective(design, share, "wattle")
+        policies = "nameplate", "even-caps", static(cap), "power-blind"
+        others = [effective(design, share, policy) for policy in policies]
+        cells = [f"{other:.1f} ({gain(own, other)})" for other in others]
+        cells[2] += f" at {cap} W"
+        rows.append([f"{share:.0%}", f"{own:.1f}", *cells])
+        print(rows[-1], file=sys.stderr)
+    names = ["`wattle`", "`nameplate`", "`even-caps`", "best static cap", "`power-blind`"]
+    return table([f"{design} budget", *names], rows)
+
+
+def h100() -> str:
+    return sweep("H100")
+
+
+def nvl72() -> str:
+    return sweep("NVL72")
+
+
+def leaning() -> str:
+    own = effective("H100", 0.6, "wattle")
+    caps = 450, 500, 550, 600
+    gains = [gain(own, effective("H100", 0.6, static(cap))) for cap in caps]
+    return table(["static cap", *(f"{cap} W" for cap in caps)], [["Wattle's gain", *gains]])
 
 
 def assumptions() -> str:
@@ -94,32 +114,35 @@ def assumptions() -> str:
     def base(watts: int) -> str:
         return json.dumps({"node_types": {"dgx-h100": {"base_watts": watts}}})
 
-    def only(kind: str) -> tuple[str, ...]:
-        return (f"--class=gpus=1|2|4|8|16|32 duration=1h..5h limit=1..3 workload={kind}",)
+    def only(kind: str) -> str:
+        return f"--class=gpus=1|2|4|8|16 duration=1h..5h limit=1..3 workload={kind}"
 
-    cases: list[tuple[str, str, tuple[str, ...]]] = [
-        ("as stated", "{}", ()),
-        ("base 2,000 W", base(2000), ()),
-        ("base 3,000 W", base(3000), ()),
-        ("speed in proportion to power", straight, ()),
-        ("flatter curves: 0.92 at level 0.5", flatter, ()),
+    cases = [
+        ("as stated", "{}", ""),
+        ("base 2,000 W", base(2000), ""),
+        ("base 3,000 W", base(3000), ""),
+        ("speed in proportion to power", straight, ""),
+        ("flatter curves: 0.92 at level 0.5", flatter, ""),
         ("all jobs `training`", "{}", only("training")),
         ("all jobs `inference`", "{}", only("inference")),
-        ("throttling to one ceiling", "{}", ("--throttling=ceiling",)),
-        ("throttling to 95% of the limit", "{}", ("--throttling=back-off",)),
-        ("model 30% too hopeful", "{}", ("--model-error=30%",)),
-        ("model 30% too gloomy", "{}", ("--model-error=-30%",)),
+        ("throttling to one ceiling", "{}", "--throttling=ceiling"),
+        ("throttling to 95% of the limit", "{}", "--throttling=back-off"),
+        ("model 30% too hopeful", "{}", "--model-error=30%"),
+        ("model 30% too gloomy", "{}", "--model-error=-30%"),
     ]
+    baselines = "nameplate", "even-caps", "power-blind"
     rows = []
-    for name, facts, options in cases:
+    for name, facts, option in cases:
         row = [name]
         for share in 0.6, 0.7:
-            own = effective("H100", share, "wattle", facts, options)
-            for policy in "nameplate", "even-caps", "power-blind":
-                row.append(gain(own, effective("H100", share, policy, facts, options)))
+            own, *others = (
+                simulate("H100", share, policy, 1, facts, option)["effective_gpus"]
+                for policy in ("wattle", *baselines)
+            )
+            row += [gain(own, other) for other in others]
         rows.append(row)
         print(row, file=sys.stderr)
-    names = [f"{s}: `{p}`" for s in ("60%", "70%") for p in ("nameplate", "even-caps", "power-blind")]
+    names = [f"{share}: `{policy}`" for share in ("60%", "70%") for policy in baselines]
     return table(["H100, gain over", *names], rows)
 
 
@@ -131,12 +154,12 @@ def contention() -> str:
                 f"--class=share=50% gpus=4|8|16|32 duration=1h..6h limit=1..3 gpu_watts={watts}",
                 "--class=share=50% gpus=0 cpus=144 duration=1h..6h limit=1..3",
             )
-            for load in "70%", "200%":
+            for load in "70%", "110%":
                 facts = json.dumps({"node_types": {"gb200-tray": {"module_limit": limit}}})
                 racks = cluster("NVL72", 0, facts)
                 wattle(
                     *("generate", "trace", "--cluster", racks, *jobs, f"--load={load}"),
-                    *("--jobs=4000", "-o", "contention.csv"),
+                    *("--jobs=2000", "-o", "contention.csv"),
                 )
                 lost = []
                 for policy in "power-blind", "wattle":
@@ -176,7 +199,7 @@ def safety() -> str:
         draw = random.Random(seed)
         racks = cluster("H100", draw.choice([0.6, 0.7, 0.8]))
         wattle(
-            *("generate", "trace", "--cluster", racks, "--mix=power", "--load=150%", "--jobs=800"),
+            *("generate", "trace", "--cluster", racks, "--mix=power", "--load=110%", "--jobs=600"),
             *(f"--seed={seed}", "-o", "faults.csv"),
         )
         rows = ["event,target,start,duration"]
@@ -219,7 +242,16 @@ def curves() -> str:
     return table(["GPU", "runs", "mean error", "worst network"], rows)
 
 
-TABLES: list[Callable[[], str]] = [curves, allocation, safety, contention, sweep, assumptions]
+TABLES: list[Callable[[], str]] = [
+    curves,
+    allocation,
+    safety,
+    contention,
+    h100,
+    nvl72,
+    leaning,
+    assumptions,
+]
 
 if __name__ == "__main__":
     page = ROOT / "docs" / "power-figures.md"

@@ -5,10 +5,8 @@ namespace {
 
 // `chosen`, filled up to `count` GPUs from those preferred and then from the rest.
 GpuMask filled(GpuMask chosen, int count, GpuMask preferred, GpuMask rest) {
-  for (GpuMask from : {preferred, rest}) {
-    for (from &= ~chosen; from != 0 && std::popcount(chosen) < count; from &= from - 1)
-      chosen |= from & -from;
-  }
+  for (const GpuMask from : {preferred, rest})
+    chosen |= lowest_gpus(from & ~chosen, count - std::popcount(chosen));
   return chosen;
 }
 
@@ -85,8 +83,7 @@ void JobSeats::follow(const Core& core, NodeId node, const NodeReading& reading,
         seen |= gpu_bit(gpu.index);
     }
     const int count = std::popcount(seat.draw.gpus);
-    if (seen != 0)
-      draws.move(seat.job, node, filled(filled(0, count, seen, 0), count, seat.draw.gpus, 0));
+    if (seen != 0) draws.move(seat.job, node, filled(0, count, seen, seat.draw.gpus));
   }
 }
 

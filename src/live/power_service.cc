@@ -119,9 +119,9 @@ void PowerService::observe(const Core& core, NodeReading& reading) {
 
 void PowerService::tick(Core& core) {
   // The scheduler must not count on caps that nobody sets.
+  const bool has_feeds = core.wiring() && !core.wiring()->power.empty();
   if (core.policy().power.caps != sets_caps_ &&
-      (is_measuring() || (core.wiring() && !core.wiring()->power.empty()) ||
-       (control_ && control_->tree().feeds() > 0))) {
+      (has_feeds || (control_ && control_->tree().feeds() > 0))) {
     Policy policy = core.policy();
     policy.power.caps = sets_caps_;
     core.set_policy(std::move(policy));

@@ -196,7 +196,8 @@ class Market {
           seats_[i].gpus * (price - std::exchange(part_prices_[parts[i]], price));
       costs_[claim_of_[parts[i]]] = std::max(costs_[claim_of_[parts[i]]], 0.0);
     }
-    return true;
+    constexpr double kTrifle = 0.03;
+    return std::abs(prices_[domain] - before) > kTrifle * before;
   }
 
   [[nodiscard]] Watts demand(double price) const {

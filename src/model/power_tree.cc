@@ -36,6 +36,7 @@ PowerTree::PowerTree(const Cluster& cluster)
     feed_of_[id] = feed;
     for_each_feed(id, [&](int above) {
       ++domains_[above].nodes;
+      domains_[above].gpus += type.gpus;
       domains_[above].idle += idle_draw(type);
       domains_[above].peak += peak_draw(type);
     });
@@ -53,6 +54,7 @@ PowerTree::PowerTree(const Cluster& cluster)
       Domain& module = domains_[add(own_spec(name, type.module_limit), feed_of_[id])];
       const int gpus = type.gpus / type.modules;
       module.nodes = 1;
+      module.gpus = gpus;
       module.idle = type.module_base_watts + gpus * type.gpu.idle_watts;
       module.peak =
           type.module_base_watts + cpu_peak(type) / type.modules + gpus * type.gpu.max_watts;

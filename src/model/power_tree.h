@@ -21,6 +21,7 @@ class PowerTree {
     int parent = -1;
     int depth = 0;
     int nodes = 0;
+    int gpus = 0;
     Watts idle = 0;  // what its nodes draw without jobs
     Watts peak = 0;  // ... and flat out
   };

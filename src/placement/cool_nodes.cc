@@ -12,12 +12,17 @@ namespace {
 struct Candidate {
   NodeId node;
   int members = 0;
-  PowerCharge charge;
+  const JobPower* power = nullptr;
+  NodeDraw draw;
 };
 
-std::vector<Candidate> candidates(const Ledger& ledger, const PowerLedger& power,
-                                  const Demand& demand, const Variant& variant, Marks barred) {
+// By part and node type, for one member.
+using Powers = std::map<std::pair<const Part*, NodeTypeId>, JobPower>;
+
+std::vector<Candidate> candidates(const Ledger& ledger, const Demand& demand,
+                                  const Variant& variant, Marks barred, Powers& powers) {
   std::vector<const Part*> parts;
+  parts.reserve(variant.parts.size());
   for (const Part& part : variant.parts) parts.push_back(&part);
   std::ranges::stable_sort(parts, std::greater(),
                            [](const Part* part) { return part->shape->need.gpus; });
@@ -27,16 +32,18 @@ std::vector<Candidate> candidates(const Ledger& ledger, const PowerLedger& power
       const int members = std::min(part->shape->capacity(ledger, node, barred), part->members);
       if (members == 0) continue;
       const Resources& need = part->shape->need;
-      Allocation here{{need}};
-      GpuMask idle = need.is_share() ? ~GpuMask{0} : ledger.room(node).idle;
-      for (int member = 0; member < members; ++member) {
-        GpuMask gpus = 0;
-        for (auto n = divide_up(need.gpus, kMilli); n > 0; --n, idle &= idle - 1)
-          gpus |= idle & -idle;
-        here.members.push_back({node, gpus});
+      const auto [entry, added] = powers.try_emplace({part, ledger.cluster().nodes[node].type});
+      if (added)
+        entry->second =
+            expected_power(ledger.cluster(), demand, {{need}, {{node, need.gpus > 0 ? 1U : 0U}}});
+      NodeDraw draw = entry->second.nodes.front();
+      draw = {node, draw.gpus, draw.share, draw.cpu * (demand.cpu_watts > 0 ? 1 : members)};
+      if (need.is_share()) {
+        draw.share *= members;
+      } else {
+        draw.gpus = lowest_gpus(ledger.room(node).idle, members * need.whole_gpus());
       }
-      found.push_back(
-          {node, members, power.charge_for(expected_power(ledger.cluster(), demand, here))});
+      found.push_back({node, members, &entry->second, draw});
       break;
     }
   }
@@ -47,29 +54,32 @@ std::vector<Candidate> candidates(const Ledger& ledger, const PowerLedger& power
 // charged for more than the whole job, so one that has room for that offers all its nodes.
 class Ranking {
  public:
-  Ranking(const PowerLedger& power, const Demand& demand, int members, Marks barred)
+  Ranking(const PowerLedger& power, int members, Marks barred)
       : power_(power),
         promised_(power.promised(barred)),
-        gpus_(from_milli(demand.total_gpus())),
         members_(members),
         taken_(power.tree().size()) {}
 
-  // In effective GPUs, rounded so that equals are equal. Nothing if the watts are not there.
+  // The strain that it adds, rounded so that equals are equal. Nothing if the watts are not there.
   [[nodiscard]] std::optional<double> cost(const Candidate& candidate) const {
-    PowerEffect worst;
-    for (const auto& [domain, load] : candidate.charge.domains) {
+    double strain = 0;
+    bool has_watts = true;
+    power_.for_each_load(*candidate.power, candidate.draw, [&](int domain, const PowerLoad& load) {
       const PowerLoad with = with_it(domain, candidate, load).load;
-      if (load.firm > 0 && with.firm > power_.firm_room(domain, promised_)) return std::nullopt;
-      const PowerEffect effect = power_.effect(domain, with);
-      worst = {std::min(worst.level, effect.level), std::max(worst.harm, effect.harm)};
-    }
-    const double loss = gpus_ * (1 - candidate.charge.curve->speed(worst.level)) + worst.harm;
-    return std::round(loss / kSpeedTie);
+      has_watts = has_watts && (load.firm == 0 || with.firm <= power_.firm_room(domain, promised_));
+      if (!has_watts) return;
+      PowerLoad without = with;
+      without.add(load, -1);
+      strain += power_.effect(domain, with).strain - power_.effect(domain, without).strain;
+    });
+    return has_watts ? std::optional(std::round(strain / candidate.members / kSpeedTie))
+                     : std::nullopt;
   }
 
   void take(const Candidate& candidate) {
-    for (const auto& [domain, load] : candidate.charge.domains)
+    power_.for_each_load(*candidate.power, candidate.draw, [&](int domain, const PowerLoad& load) {
       taken_[domain] = with_it(domain, candidate, load);
+    });
   }
 
  private:
@@ -87,7 +97,6 @@ class Ranking {
 
   const PowerLedger& power_;
   PowerLedger::Promised promised_;
-  double gpus_;
   int members_;
   std::vector<Taken> taken_;
 };
@@ -97,9 +106,10 @@ class Ranking {
 std::vector<SharedNodeSet> cool_nodes(const Ledger& ledger, const PowerLedger& power,
                                       const Demand& demand, const Variant& variant, Marks barred,
                                       bool only_widest) {
-  const std::vector<Candidate> all = candidates(ledger, power, demand, variant, barred);
+  Powers powers;
+  const std::vector<Candidate> all = candidates(ledger, demand, variant, barred, powers);
   const int members = variant.members();
-  Ranking ranking(power, demand, members, barred);
+  Ranking ranking(power, members, barred);
   using Entry = std::pair<double, int>;
   std::priority_queue<Entry, std::vector<Entry>, std::greater<>> cheapest;
   for (int index = 0; index < count_of(all); ++index) {
@@ -109,13 +119,15 @@ std::vector<SharedNodeSet> cool_nodes(const Ledger& ledger, const PowerLedger& p
   constexpr int kMostNarrowSets = 3;
   std::vector<SharedNodeSet> sets;
   NodeSet nodes;
+  bool refused = cheapest.size() < all.size();
   int room = 0;
   int next_set_at = members;
-  double dearest = 0;
+  double dearest = -HUGE_VAL;
   while (!cheapest.empty()) {
     const auto [known, index] = cheapest.top();
     cheapest.pop();
     const auto cost = ranking.cost(all[index]);
+    refused = refused || !cost;
     if (!cost) continue;
     if (*cost > known) {
       cheapest.emplace(*cost, index);
@@ -130,7 +142,8 @@ std::vector<SharedNodeSet> cool_nodes(const Ledger& ledger, const PowerLedger& p
     nodes.add(all[index].node);
     room += all[index].members;
   }
-  if (room >= members) sets.push_back(std::make_shared<const NodeSet>(std::move(nodes)));
+  // With every node in it, a set would only repeat the search that has been made.
+  if (room >= members && refused) sets.push_back(std::make_shared<const NodeSet>(std::move(nodes)));
   return sets;
 }
 

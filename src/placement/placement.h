@@ -33,6 +33,8 @@ struct Placement {
   PowerCharge power;
   double power_speed = 1;  // what power alone would allow
   double harm = 0;         // the effective GPUs that its draw costs other jobs
+  // Its speed but for power, less the strain that it puts on its feeds for each of its GPUs.
+  double worth = 1;
 };
 
 }  // namespace wattle

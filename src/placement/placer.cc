@@ -14,6 +14,8 @@
 namespace wattle {
 namespace {
 
+constexpr double kBreakingIn = 0.4;
+
 const Member& first_with_gpus(const Allocation& allocation) {
   const auto found = std::ranges::find_if(allocation.members, &Member::gpus);
   return found == allocation.members.end() ? allocation.members.front() : *found;
@@ -26,13 +28,6 @@ Variant confined(Variant variant, const SharedNodeSet& nodes) {
     part.shape = SharedShape(std::move(shape));
   }
   return variant;
-}
-
-// Its speed, less what it costs others for each of its own GPUs.
-double worth(const Placement& placement) {
-  if (placement.harm == 0) return placement.speed;
-  return placement.speed -
-         placement.harm / std::max(from_milli(placement.allocation.total_gpus()), 1.0);
 }
 
 }  // namespace
@@ -140,17 +135,24 @@ Placement Placer::assess(const Request& request, const StepPlan& plan, Allocatio
   const std::vector<Member>& members = placement.allocation.members;
   site_.network.profile(plan, members, placement.profile);
   placement.reading = storage_.reading(request.demand->dataset, members);
-  if (power_.counts()) {
-    placement.power =
-        power_.charge_for(expected_power(cluster(), *request.demand, placement.allocation));
-    const PowerEffect effect = power_.effect(placement.power);
-    placement.power_speed = placement.power.curve->speed(effect.level);
-    placement.harm = effect.harm;
-  }
   const double linked =
       std::min(uplinks().efficiency(placement.profile) / ideal(request, placement.allocation), 1.0);
   // Data loads while the step runs, so the slower of the two sets the pace.
-  placement.speed = std::min(linked * placement.power_speed, storage_.speed(placement.reading));
+  placement.worth = placement.speed = std::min(linked, storage_.speed(placement.reading));
+  if (!power_.counts()) return placement;
+  placement.power =
+      power_.charge_for(expected_power(cluster(), *request.demand, placement.allocation));
+  const PowerEffect effect = power_.effect(placement.power);
+  placement.power_speed = placement.power.curve->speed(effect.level);
+  placement.speed = std::min(placement.speed, linked * placement.power_speed);
+  placement.harm = effect.harm;
+  placement.worth -= effect.strain / std::max(from_milli(placement.allocation.total_gpus()), 1.0);
+  // The fuller the cluster, the more it costs to break into an empty node for the sake of power.
+  const int installed = cluster().type_of(members[0].node).gpus;
+  if (members.size() == 1 && members[0].gpus != 0 && members[0].gpus != first_gpus(installed) &&
+      ledger().room(members[0].node).idle_gpus() == installed && power_.is_strained()) {
+    placement.worth -= kBreakingIn * std::pow(power_.busy_share(), 4);
+  }
   return placement;
 }
 
@@ -178,7 +180,7 @@ double Placer::loss(const Allocation& allocation) const {
 }
 
 bool Placer::is_better(const Placement& a, const Placement& b) const {
-  if (std::abs(worth(a) - worth(b)) > kSpeedTie) return worth(a) > worth(b);
+  if (std::abs(a.worth - b.worth) > kSpeedTie) return a.worth > b.worth;
   const auto a_spans = spans(topology(), a.allocation.nodes());
   const auto b_spans = spans(topology(), b.allocation.nodes());
   if (a_spans != b_spans) return a_spans < b_spans;
@@ -193,13 +195,15 @@ std::optional<Placement> Placer::search(const Request& request, const PlacementQ
   if (ledger().free_gpus() < request.demand->total_gpus()) return std::nullopt;
   const bool compares = query.rule == PlacementRule::kFastest && !query.any;
   std::optional<Placement> best;
+  const bool strained = compares && power_.counts() && power_.is_strained();
   enum Found : std::uint8_t { kNoRoom, kCostsPower, kFine };
   const auto consider = [&](const Variant& variant) {
     auto allocation = allocate(now_, request, variant, query);
     if (!allocation) return kNoRoom;
     Placement placement = assess(request, variant.plan, std::move(*allocation));
     if (minds_power && !has_watts_for(placement, query.barred)) return kCostsPower;
-    const bool costs = placement.power_speed < 1 - kSpeedTie || placement.harm > kSpeedTie;
+    const bool costs = strained || placement.power_speed < 1 - kSpeedTie ||
+                       placement.worth < placement.speed - kSpeedTie;
     if (!best || is_better(placement, *best)) best = std::move(placement);
     return costs && compares ? kCostsPower : kFine;
   };
@@ -208,7 +212,7 @@ std::optional<Placement> Placer::search(const Request& request, const PlacementQ
       compares && dataset.read_rate > 0 ? storage_.holders(dataset.name) : nullptr;
   for (const Variant& variant : request.variants) {
     if (best &&
-        (!compares || (worth(*best) > 1 - kSpeedTie && best->allocation.members.size() == 1)))
+        (!compares || (best->worth > 1 - kSpeedTie && best->allocation.members.size() == 1)))
       break;
     const Found found = consider(variant);
     if (found != kNoRoom && holders) consider(confined(variant, holders));

@@ -5,10 +5,23 @@
 #include "model/power_limits.h"
 
 namespace wattle {
+namespace {
+
+// As if all GPUs of a domain gave up the same share, and were training.
+double level_of(Watts room, const PowerLoad& load) {
+  return (room - load.cpu) / std::max(load.span, 1.0);
+}
+
+double usual_speed(double level) {
+  return level >= 1 ? 1 : builtin_workloads().front().curve.speed(level);
+}
+
+}  // namespace
 
 PowerLedger::PowerLedger(const Cluster& cluster, PowerCount count, double margin) : count_(count) {
   if (count == PowerCount::kNothing) return;
   tree_.emplace(cluster);
+  gpus_ = std::max(cluster.gpus(), 1);
   room_.resize(tree_->size());
   loads_.resize(tree_->size());
   firm_by_node_ = IdVector<NodeId, Watts>(cluster.nodes.size());
@@ -50,13 +63,9 @@ PowerCharge PowerLedger::charge_for(const JobPower& power) const {
   for (const NodeDraw& on : power.nodes) {
     const PowerLoad load = load_of(power, on);
     charge.firm_by_node.emplace_back(on.node, load.firm);
-    tree_->for_each_feed(on.node, [&](int feed) { domains.emplace_back(feed, load); });
-    // A module keeps to its limit by itself, so it bars no job.
-    tree_->for_each_module(on.node, [&](int module, GpuMask gpus) {
-      const Watts cpu = on.cpu / tree_->cluster().type_of(on.node).modules;
-      domains.emplace_back(module, load_of(power, {on.node, on.gpus & gpus, on.share, cpu}));
-      domains.back().second.firm = 0;
-    });
+    charge.total.add(load);
+    for_each_load(power, on,
+                  [&](int domain, const PowerLoad& part) { domains.emplace_back(domain, part); });
   }
   std::ranges::sort(domains, {}, &std::pair<int, PowerLoad>::first);
   int kept = 0;
@@ -72,6 +81,7 @@ PowerCharge PowerLedger::charge_for(const JobPower& power) const {
 }
 
 void PowerLedger::change(const PowerCharge& charge, int sign) {
+  total_.add(charge.total, sign);
   for (const auto& [domain, load] : charge.domains) loads_[domain].add(load, sign);
   for (const auto& [node, watts] : charge.firm_by_node) firm_by_node_[node] += sign * watts;
 }
@@ -109,19 +119,29 @@ int PowerLedger::short_domain(const PowerCharge& charge, const Promised& promise
   return -1;
 }
 
-// As if all GPUs of the domain gave up the same share, and the neighbours were training.
+double PowerLedger::expected_loss(int domain, PowerLoad load) const {
+  if (!tree_->is_module(domain))
+    load.add(total_, std::max((*tree_)[domain].gpus - load.milli_gpus / kMilli, 0.0) / gpus_);
+  return load.milli_gpus / kMilli * (1 - usual_speed(level_of(room_[domain], load)));
+}
+
+bool PowerLedger::is_strained() const {
+  for (int feed = 0; feed < tree_->feeds() && count_ != PowerCount::kRated; ++feed) {
+    if (expected_loss(feed, loads_[feed]) > 0) return true;
+  }
+  return false;
+}
+
 PowerEffect PowerLedger::effect(int domain, const PowerLoad& more) const {
   if (count_ == PowerCount::kRated) return {};
-  const PowerLoad& load = loads_[domain];
-  const auto level = [&](Watts cpu, Watts span) {
-    return (room_[domain] - cpu) / std::max(span, 1.0);
-  };
-  const double after = level(load.cpu + more.cpu, load.span + more.span);
-  if (after >= 1) return {after};
-  const PowerCurve& usual = builtin_workloads().front().curve;
-  return {
-      more.span > 0 ? after : 1,
-      load.milli_gpus / kMilli * (usual.speed(level(load.cpu, load.span)) - usual.speed(after))};
+  const PowerLoad& before = loads_[domain];
+  PowerLoad after = before;
+  after.add(more);
+  const double level = level_of(room_[domain], after);
+  return {more.span > 0 ? level : 1,
+          before.milli_gpus / kMilli *
+              (usual_speed(level_of(room_[domain], before)) - usual_speed(level)),
+          expected_loss(domain, after) - expected_loss(domain, before)};
 }
 
 // A neighbour that is short of watts at two depths of the tree loses by the tighter only.
@@ -131,6 +151,7 @@ PowerEffect PowerLedger::effect(const PowerCharge& charge) const {
   for (const auto& [domain, load] : charge.domains) {
     const PowerEffect here = effect(domain, load);
     total.level = std::min(total.level, here.level);
+    total.strain += here.strain;
     if (here.harm <= 0) continue;
     const int depth = (*tree_)[domain].depth;
     harm_by_depth.resize(std::max(count_of(harm_by_depth), depth + 1));

@@ -39,6 +39,7 @@ struct PowerLoad {
 struct PowerCharge {
   std::vector<std::pair<int, PowerLoad>> domains;
   std::vector<std::pair<NodeId, Watts>> firm_by_node;
+  PowerLoad total;
   const PowerCurve* curve = nullptr;
 };
 
@@ -46,6 +47,9 @@ struct PowerCharge {
 struct PowerEffect {
   double level = 1;  // that its GPUs would get; above 1 with watts to spare
   double harm = 0;   // the effective GPUs that its neighbours would lose
+  // What all jobs there would lose, itself included, once the free GPUs are as busy as the rest of
+  // the cluster. Negative for a cool job in a hot rack, where it takes the place of an average one.
+  double strain = 0;
 };
 
 // The expected load on every power domain, against its budget.
@@ -62,8 +66,24 @@ class PowerLedger {
   void set_budget(const std::string& domain, Watts budget);
 
   [[nodiscard]] PowerCharge charge_for(const JobPower& power) const;
+  // Calls `visit(domain, load)` for each domain that a job's part on one node is in.
+  template <class Visit>
+  void for_each_load(const JobPower& power, const NodeDraw& on, Visit visit) const {
+    const PowerLoad load = load_of(power, on);
+    tree_->for_each_feed(on.node, [&](int feed) { visit(feed, load); });
+    tree_->for_each_module(on.node, [&](int module, GpuMask gpus) {
+      const Watts cpu = on.cpu / tree_->cluster().type_of(on.node).modules;
+      PowerLoad part = load_of(power, {on.node, on.gpus & gpus, on.share, cpu});
+      part.firm = 0;  // a module keeps to its limit by itself, so it bars no job
+      visit(module, part);
+    });
+  }
   void add(const PowerCharge& charge) { change(charge, 1); }
   void remove(const PowerCharge& charge) { change(charge, -1); }
+
+  // Whether some feed would be short if its free GPUs were as busy as the rest of the cluster.
+  [[nodiscard]] bool is_strained() const;
+  [[nodiscard]] double busy_share() const { return total_.milli_gpus / kMilli / gpus_; }
 
   // Keeps watts for a job from all searches that `mark` bars. An empty charge ends that.
   void promise(JobId job, Marks mark, const PowerCharge& charge);
@@ -85,11 +105,14 @@ class PowerLedger {
   };
   void change(const PowerCharge& charge, int sign);
   [[nodiscard]] PowerLoad load_of(const JobPower& power, const NodeDraw& on) const;
+  [[nodiscard]] double expected_loss(int domain, PowerLoad load) const;
 
   PowerCount count_;
   std::optional<PowerTree> tree_;
   std::vector<Watts> room_;  // each domain's budget, less what it draws idle
   std::vector<PowerLoad> loads_;
+  PowerLoad total_;
+  double gpus_ = 0;
   IdVector<NodeId, Watts> firm_by_node_;
   std::map<JobId, Promise> promises_;
 };

@@ -170,11 +170,15 @@ void PowerGrid::settle_node(NodeId id) {
   const NodeType& type = cluster_.type_of(id);
   std::array<Watts, sizeof(GpuMask) * 8> spans{};
   node.cpu = 0;
+  Watts peak = cpu_peak(type) > 0 ? cpu_peak(type) : kNoLimit;
   for (const auto& [job, on] : node.seats) {
     node.cpu += on.cpu;
+    peak = std::max(peak, on.cpu);
     for (GpuMask rest = on.gpus; rest != 0; rest &= rest - 1)
       spans[std::countr_zero(rest)] += on.share * runs_[job].power.span();
   }
+  node.cpu_share = node.cpu > peak ? peak / node.cpu : 1;
+  node.cpu *= node.cpu_share;
   for (int gpu = 0; gpu < type.gpus; ++gpu) {
     const Watts room = node.caps[gpu] - type.gpu.idle_watts;
     node.allowed[gpu] = room >= spans[gpu] ? 1 : std::max(room / spans[gpu], kLowestFactor);
@@ -240,7 +244,7 @@ void PowerGrid::settle(Time now, std::vector<JobId>& changed) {
     for (const Part& part : run.parts) speed = std::min(speed, run.power.curve->speed(part.level));
     Watts busy = 0;
     for (const Part& part : run.parts) busy += busy_draw(run, part, part.level, speed);
-    for (const NodeDraw& on : run.power.nodes) busy += on.cpu;
+    for (const NodeDraw& on : run.power.nodes) busy += on.cpu * nodes_[on.node].cpu_share;
     busy_ += busy - std::exchange(run.busy, busy);
     if (std::exchange(run.speed, speed) != speed) changed.push_back(id);
   }

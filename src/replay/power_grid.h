@@ -65,6 +65,7 @@ class PowerGrid {
     std::vector<std::pair<JobId, NodeDraw>> seats;
     std::vector<double> allowed;  // by GPU
     Watts cpu = 0;
+    double cpu_share = 1;  // of what its jobs would draw, since CPUs have a peak
   };
   class Feeds;
 

@@ -8,7 +8,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kBetweenReadings = 30s;
+constexpr Duration kBetweenReadings = 1min;
 // Draws hold still between events, so readings pause once there is nothing more to learn.
 constexpr Duration kSettling = 20min;
 

@@ -93,7 +93,7 @@ std::vector<Entries> from_xml(const TextFile& file) {
     for (const pugi::xml_node section : gpu.children()) {
       entries[section.name()] = trim(section.child_value());
       for (const pugi::xml_node item : section.children())
-        entries[entry_key(section.name(), item.name())] = trim(item.child_value());
+        entries.emplace(entry_key(section.name(), item.name()), trim(item.child_value()));
     }
   }
   return gpus;
@@ -118,11 +118,10 @@ std::vector<Entries> from_text(const TextFile& file) {
 }
 
 std::vector<Entries> from_csv(const TextFile& file) {
+  // "power.draw_[w]" is "power_draw".
   const auto without_unit = [](std::string column) {
-    for (const std::string_view unit : {"_w", "_mib"}) {
-      if (column.ends_with(unit)) column.resize(column.size() - unit.size());
-    }
-    return column;
+    std::ranges::replace(column, '.', '_');
+    return key_form(column.substr(0, column.find('[')));
   };
   const auto table = Table::find(file, [&](const std::string& column) {
     return std::ranges::any_of(kFields, [&](const Field& field) {

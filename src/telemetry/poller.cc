@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "base/text.h"
@@ -56,9 +57,9 @@ std::vector<TelemetrySource::Target> Poller::targets() {
       all.push_back(
           {node, std::string(target.url).replace(mark, kNodeMark.size(), url_escape(node))});
   }
-  std::erase_if(failures_, [&](const auto& failure) {
-    return std::ranges::count(all, failure.first, &TelemetrySource::Target::url) == 0;
-  });
+  std::set<std::string_view> urls;
+  for (const auto& target : all) urls.insert(target.url);
+  std::erase_if(failures_, [&](const auto& failure) { return !urls.contains(failure.first); });
   return all;
 }
 

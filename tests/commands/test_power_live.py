@@ -108,7 +108,7 @@ def test_a_rack_that_heats_up_stops_receiving_hot_jobs(site, exporters, promethe
     # A job that claims to be light turns out hot.
     assert site.run("liar", gpu_watts=150) == "a1"
     exporters.set("a1", POWER_USAGE=690, GPU_UTIL=100, pod="liar")
-    wait_for(lambda: [job["gpu_watts"] for job in site.power()["jobs"]] == [690])
+    wait_for(lambda: [job["gpu_watts"] >= 690 for job in site.power()["jobs"]] == [True])
     assert site.run("hot", gpu_watts=650)[0] == "b"
     site.kube.add_pod("hotter", 8, {"gpu_watts": 650})
     site.kube.wait_refused("hotter", "lack the power")

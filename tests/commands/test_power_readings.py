@@ -94,7 +94,9 @@ def test_sentinels_mig_slices_and_counters(wattle):
             series = f'node_{name}_total{{instance="n1:9100",device="{device}"}}'
             lines.append(f"{series} {rate * second} {1000 * second}")
     gpus, host = wattle.json("power", wattle.write("page", "\r\n".join(lines)))["readings"]
-    assert gpus["gpus"] == [{"index": 0, "uuid": "GPU-1", "model": "", "watts": 300, "throttle": 68}]
+    assert gpus["gpus"] == [
+        {"index": 0, "uuid": "GPU-1", "model": "", "watts": 300, "throttle": 68}
+    ]
     rates = {"cpu_watts": 250, "network_rate": 4e10, "disk_rate": 5000}
     assert host == {"name": "n1", **rates, "gpus": []}
 
