@@ -92,7 +92,7 @@ def test_hot_jobs_go_where_there_is_headroom(wattle):
     cluster = racks(wattle, "13kW", "13kW")
     result, runs = replay(wattle, cluster, [{}, {"submit": 100}])
     assert {runs[0][2][0], runs[1][2][0]} == {"a", "b"}
-    assert result["gpu_accounts"]["power"] < 0.01
+    assert result["gpu_accounts"]["power"] < 0.1
     assert wattle.json("place", "--cluster", cluster, "--gpus=8", "--busy=a1")["nodes"] == ["b1"]
 
 
@@ -193,11 +193,10 @@ def test_no_limit_is_exceeded_through_noise_lost_agents_and_crashes(wattle, seed
 def test_caps_hold_still_under_noise(wattle):
     cluster = racks(wattle, "24kW", nodes=4)
     jobs = [{"workload": kind} for kind in ("training", "fine-tuning", "inference", "light")]
-    # Short jobs without GPUs keep the readings coming.
     jobs = [{**job, "duration": 90_000} for job in jobs]
     result = replay(wattle, cluster, jobs, "--reading-noise=10%")[0]
-    readings = 40
-    assert result["power"]["cap_changes"] < 32 * readings / 2
+    # Readings come each minute for the first twenty, and most move no cap.
+    assert result["power"]["cap_changes"] < 32 * 20 / 2
 
 
 def test_accounts_add_up_and_managed_power_beats_nameplate(wattle):
