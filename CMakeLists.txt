@@ -13,7 +13,10 @@ option(CMAKE_UNITY_BUILD "Compile each target's files together" ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 # Fused multiply-add would make a replay differ between x86-64 and arm64.
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Werror -Wno-missing-field-initializers
-                    -Wno-subobject-linkage -ffp-contract=off)
+                    -ffp-contract=off)
+# The first misfires on files that a unit includes, and the second on g++ 12's own strings.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>
+                    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 
 include(cmake/layers.cmake)
 add_subdirectory(src)

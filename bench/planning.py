@@ -1,11 +1,9 @@
 #!/usr/bin/python3
 """Measures the tables of docs/planning.md and rewrites them, or only those named."""
 import os
-import re
-import sys
 from typing import Any
 
-from harness import DATA, ROOT, duration, table, wattle, wattle_json
+from harness import DATA, duration, rewrite, table, wattle, wattle_json
 
 PHILLY = f"--trace={DATA / 'traces' / 'philly' / 'philly.csv'}"
 
@@ -59,11 +57,4 @@ def policy_or_gpus() -> str:
 
 
 if __name__ == "__main__":
-    page = ROOT / "docs" / "planning.md"
-    for make in philly_capacity, policy_or_gpus:
-        if len(sys.argv) == 1 or make.__name__ in sys.argv:
-            mark, figures = f"<!-- {make.__name__} -->\n", make()
-            print(mark + figures, flush=True)
-            page.write_text(
-                re.sub(re.escape(mark) + r"(\|.*\n)*", mark + figures + "\n", page.read_text())
-            )
+    rewrite("planning.md", [philly_capacity, policy_or_gpus])

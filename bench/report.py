@@ -5,12 +5,22 @@ import math
 import os
 import re
 import subprocess
-import sys
 from datetime import datetime
 from typing import Any, Callable
 
 import packing
-from harness import DATA, PROGRAM, ROOT, WORK, duration, measure, table, wattle, wattle_json
+from harness import (
+    DATA,
+    PROGRAM,
+   
+    WORK,
+    duration,
+    measure,
+    rewrite,
+    table,
+    wattle,
+    wattle_json,
+)
 
 PHILLY = DATA / "traces" / "philly" / "philly.csv"
 LARGE = ["--nodes-per-leaf=16", "--leaves-per-spine=32"]
@@ -320,11 +330,4 @@ TABLES: list[Callable[[], str]] = [
 ]
 
 if __name__ == "__main__":
-    page = ROOT / "docs" / "performance.md"
-    for make in TABLES:
-        if len(sys.argv) == 1 or make.__name__ in sys.argv:
-            mark, figures = f"<!-- {make.__name__} -->\n", make()
-            print(mark + figures, flush=True)
-            page.write_text(
-                re.sub(re.escape(mark) + r"(\|.*\n)*", mark + figures + "\n", page.read_text())
-            )
+    rewrite("performance.md", TABLES)

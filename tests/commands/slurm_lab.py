@@ -1,4 +1,4 @@
-"""A real slurmctld on loopback. Its nodes never finish booting, so jobs hold them and run nothing."""
+"""A real slurmctld on loopback. Its nodes never finish booting, so jobs run nothing."""
 import getpass
 import os
 import secrets

@@ -284,7 +284,8 @@ def test_netq_logs_in_again_when_its_token_expires(wattle, shared):
 
 def test_the_real_aws_client_pages_and_retries(wattle):
     def failure(code):
-        return f"<Response><Errors><Error><Code>{code}</Code><Message>no</Message></Error></Errors></Response>".encode()
+        error = f"<Error><Code>{code}</Code><Message>no</Message></Error>"
+        return f"<Response><Errors>{error}</Errors></Response>".encode()
 
     def answer(path, query, headers, body):
         if headers["X-Amz-Security-Token"] != SECRET:
