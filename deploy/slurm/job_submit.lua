@@ -26,6 +26,8 @@ function slurm_job_submit(job, partitions, _)
   if is_free and PARTITIONS[partition_of(job, partitions)] and wattle_is_alive() then
     job.priority = 0
     job.admin_comment = "wattle:held"
+  elseif job.priority == 0 and not job.admin_comment and (job.comment or ""):find("^wattle") then
+    job.admin_comment = "wattle:passed"
   end
   return slurm.SUCCESS
 end

@@ -53,6 +53,7 @@ int release(const Arguments& arguments) {
     const HandedBack pods = hand_back_pods(api);
     report.add("ungated", "Gates lifted", pods.ungated);
     report.add("resumed", "Jobs resumed", pods.resumed);
+    report.add("pinned", "Pods that can run only on the node they are pinned to", pods.pinned);
     report.add("waiting", "Pods that name Wattle and wait; make them again without it",
                pods.stranded);
     report.add("running", "Pods that name Wattle and run; change their templates", pods.running);

@@ -51,14 +51,17 @@ void KubeWatch::tick() {
 }
 
 void KubeWatch::fail(const std::string& cause, bool can_resume) {
-  current_ = false;
+  current_ = is_optional_;
   resumed_by_ = kNever;
-  if (!ever_listed_) {
+  if (is_optional_) {
+    failure_ = cause;
+    can_resume = false;
+  } else if (!ever_listed_) {
     first_failure_ = cause;
     return;
   }
   if (!can_resume) version_.clear();
-  pause_ = std::clamp<Duration>(2 * pause_, 250ms, 5s);
+  pause_ = std::clamp<Duration>(2 * pause_, 250ms, is_optional_ ? 15s : 5s);
   due_ = wall_time() + pause_;
   if (!is_optional_)
     log_line(fmt::format("lost track of {}, and will {}: {}", kind_,
@@ -69,8 +72,7 @@ void KubeWatch::list(const std::string& page) {
   http_.send({.path = fmt::format("{}?limit=500&continue={}", path_, url_escape(page))},
              [this, era = era_](const HttpReply& reply) {
                if (era != era_) return;
-               if (is_optional_ && (reply.status == 404 || reply.status == 403)) {
-                 if (reply.status == 403 && !ever_listed_) log_line(describe_failure(reply));
+               if (is_optional_ && reply.status == 404) {
                  finish_list();
                  due_ = wall_time() + 30s;
                  return;
@@ -105,6 +107,7 @@ void KubeWatch::finish_list() {
   }
   known_ = std::exchange(listed_, {});
   ever_listed_ = current_ = true;
+  failure_.clear();
   due_ = {};
 }
 
@@ -146,7 +149,7 @@ void KubeWatch::take_event(std::string_view line) {
   const std::string& uid = object["metadata"]["uid"].text();
   // An ERROR event has no version, which ends trust in this watch.
   version_ = object["metadata"]["resourceVersion"].text();
-  current_ = current_ && !version_.empty();
+  current_ = current_ && (is_optional_ || !version_.empty());
   if (type == "DELETED") {
     known_.erase(uid);
     listener_.deleted(uid);

@@ -29,6 +29,8 @@ class KubeWatch {
   // Starts the next request when it is due. Throws ServiceError if the very first list has failed,
   // since that is most often a mistake in the address or the permissions. Later ones are retried.
   void tick();
+  // Why an optional resource cannot be read now; empty if it can.
+  [[nodiscard]] const std::string& failure() const { return failure_; }
   // Whether the listener has all objects, and is being told of changes.
   [[nodiscard]] bool is_current() const { return current_; }
 
@@ -48,6 +50,7 @@ class KubeWatch {
   std::unordered_set<std::string> known_;
   std::unordered_set<std::string> listed_;
   std::string first_failure_;
+  std::string failure_;
   bool ever_listed_ = false;
   bool current_ = false;
   bool is_optional_ = false;

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "discovery/merge.h"
 #include "discovery/node_types.h"
+#include "discovery/per_host.h"
 #include "io/table.h"
 
 namespace wattle {
@@ -99,9 +100,10 @@ std::map<std::string, std::string> read_instance_table(const TextFile& file) {
   table->for_each_row([&](Table::Cells cells, const Location& /*where*/) {
     if (cells[id].empty() || cells[name].empty())
       throw InputError("the row lacks an instance or a name", "add it, or delete the row");
-    if (!names.emplace(cells[id], cells[name]).second)
+    if (!names.emplace(cells[id], plain_word(cells[name])).second)
       throw InputError("instance " + quote(cells[id]) + " is listed twice", "keep one");
   });
+  if (names.empty()) throw InputError({file.name}, "no instance is listed", "add rows");
   return names;
 }
 

@@ -165,7 +165,10 @@ class NodeTable {
 
   void add_feed(const std::string& name, std::string_view limit_column, const std::string& parent) {
     PowerDomain domain{.name = name, .parent = parent};
-    read(limit_column, "", domain.limit, parse_watts);
+    read(limit_column, "", domain.limit, [](std::string_view text) {
+      if (const Watts watts = parse_watts(text); watts >= 1000) return watts;
+      throw InputError(quote(text) + " is under 1kW", "add its unit, like 40kW");
+    });
     if (name.empty() && domain.limit)
       throw InputError("the row has a power limit for no rack or row", "name it");
     if (name.empty()) return;

@@ -16,7 +16,12 @@ std::string Budgets::objection_to(const GangMembers& pods) {
       return fmt::format("nothing would make {} again, and it lacks wattle.dev/evictable",
                          pod->spec.full_name());
   }
+  return spend(pods);
+}
+
+std::string Budgets::spend(const GangMembers& pods) {
   if (pods.empty()) return "";
+  if (!related_.budgets_known()) return "the disruption budgets cannot be read";
   const std::string& space = pods.front()->spec.space;
   std::map<Related::Name, int> spent = spent_;
   const Related::Objects& budgets = related_.all(kBudgets);

@@ -18,6 +18,8 @@ class Budgets {
 
   // Why the gang must not be stopped. If nothing says so, its pods count against their budgets.
   std::string objection_to(const GangMembers& pods);
+  // Likewise by the budgets alone, for a gang that is not meant to come back.
+  std::string spend(const GangMembers& pods);
 
  private:
   const Related& related_;

@@ -12,6 +12,7 @@ HandedBack hand_back_pods(KubeApi& api) {
     const KubePod pod = read_pod(object);
     if (pod.names_wattle && !pod.finished)
       (pod.bound ? result.running : result.stranded).push_back(pod.full_name());
+    if (!pod.bound && !pod.node.empty()) result.pinned.push_back(pod.full_name());
     if (!pod.has_our_gate) return;
     const Value gates = Value::list({Value::map({{"$patch", "delete"}, {"name", kGate}})});
     writes.push_back(

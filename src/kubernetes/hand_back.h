@@ -10,6 +10,7 @@ namespace wattle {
 struct HandedBack {
   std::vector<std::string> ungated;
   std::vector<std::string> resumed;
+  std::vector<std::string> pinned;  // and not bound yet; a pin cannot be undone
   // Pods that name Wattle and have no node. Only making them again changes their scheduler.
   std::vector<std::string> stranded;
   std::vector<std::string> running;  // likewise, but bound: their replacements may name Wattle

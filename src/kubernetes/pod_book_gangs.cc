@@ -159,7 +159,8 @@ void PodBook::give_up_plan(const std::string& gang) {
 }
 
 std::vector<const MarkedPod*> PodBook::placed(const std::string& gang) const {
-  return pods_in(gangs_.at(gang)).placed;
+  const auto found = gangs_.find(gang);
+  return found == gangs_.end() ? std::vector<const MarkedPod*>() : pods_in(found->second).placed;
 }
 
 void PodBook::visit_waiting(const std::string& after,

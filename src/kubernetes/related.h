@@ -51,6 +51,9 @@ class Related {
   void update(const RelatedKind& kind, const Value& object);
   void remove(const std::string& uid);
 
+  void set_budgets_known(bool known) { budgets_known_ = known; }
+  [[nodiscard]] bool budgets_known() const { return budgets_known_; }
+
   // Null if there is none.
   [[nodiscard]] const Value& find(const RelatedKind& kind, const std::string& space,
                                   const std::string& name) const;
@@ -70,6 +73,7 @@ class Related {
   std::map<Key, Shelf> shelves_;
   std::unordered_map<std::string, std::pair<Shelf*, Name>> places_;  // by uid
   std::int64_t changes_ = 0;
+  bool budgets_known_ = true;
 };
 
 }  // namespace wattle

@@ -99,11 +99,27 @@ void KubeDriver::follow_lease() {
     log_line("this replica has lost the lease, and stands by");
 }
 
+// A kind that cannot be read holds up only the gangs that need it.
+void KubeDriver::follow_related() {
+  std::vector<std::string> failures;
+  auto kind = related_kinds().begin();
+  for (KubeWatch& watch : related_watches_) {
+    watch.tick();
+    if (kind->resource == kBudgets.resource) related_.set_budgets_known(watch.failure().empty());
+    if (!watch.failure().empty())
+      failures.push_back(fmt::format("{} ({})", kind->resource, watch.failure()));
+    ++kind;
+  }
+  if (pod_watch_.is_current())
+    core_.alarms().set("related_objects",
+                       failures.empty() ? "" : "cannot read " + some_of(failures));
+}
+
 void KubeDriver::turn() {
   follow_lease();
   node_watch_.tick();
   if (!lease_ || lease_->has_answered()) pod_watch_.tick();
-  for (KubeWatch& watch : related_watches_) watch.tick();
+  follow_related();
   nodes_.describe(core_.wiring());
   if (std::exchange(policy_seen_, core_.policy_changes()) != core_.policy_changes())
     pods_.reconsider();

@@ -39,6 +39,7 @@ class KubeDriver : public Driver {
 
   void take_pod(KubePod pod);
   void follow_lease();
+  void follow_related();
   [[nodiscard]] bool leads() const;
   void decide();
   void carry_out(const Start& start);

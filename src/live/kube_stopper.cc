@@ -39,18 +39,15 @@ bool KubeStopper::preempt(const std::vector<Preempt>& preemptions) {
   return is_blocked && !preemptions.empty();
 }
 
-void KubeStopper::expire(JobId job) {
-  stop(pods_.gang_of(job), "it has reached its queue's run-time limit", false);
-}
-
-void KubeStopper::stop(const std::string& gang, const std::string& reason, bool may_suspend) {
+void KubeStopper::stop(const std::string& gang, const std::string& reason, bool requeues) {
   const GangMembers pods = pods_.placed(gang);
   if (pods.empty()) return;
   core_.report({"eviction", gang, reason});
   if (core_.is_dry_run()) return;
-  const auto while_placed = [this](const KubePod& pod) {
-    return [this, uid = pod.uid, until = core_.now() + 10min] {
-      return core_.may_act() && pods_.holds_room(uid) && core_.now() < until;
+  const auto while_placed = [this, requeues](const KubePod& pod) {
+    return [this, requeues, uid = pod.uid, until = core_.now() + 10min] {
+      return core_.may_act() && !(requeues && core_.pause().preemption) && pods_.holds_room(uid) &&
+             core_.now() < until;
     };
   };
   const KubePod& first = pods.front()->spec;
@@ -58,7 +55,7 @@ void KubeStopper::stop(const std::string& gang, const std::string& reason, bool 
                .request = event_request(first, "Preempted", reason, core_.now()),
                .wanted = while_placed(first),
                .on_refused = [](const std::string&) {}});
-  if (const Reference owner = owner_to_suspend(pods, pods_); may_suspend && !owner.name.empty()) {
+  if (const Reference owner = owner_to_suspend(pods, pods_); requeues && !owner.name.empty()) {
     writer_.add(
         {"suspend " + gang, suspend_request(first.space, owner, true), while_placed(first)});
     return;
@@ -71,6 +68,7 @@ void KubeStopper::stop(const std::string& gang, const std::string& reason, bool 
 void KubeStopper::tick() {
   if (core_.now() < due_) return;
   due_ = core_.now() + 1s;
+  std::erase_if(expired_, [&](const std::string& gang) { return pods_.placed(gang).empty(); });
   std::erase_if(protected_, [&](JobId id) {
     const auto job = core_.jobs().find(id);
     if (job == core_.jobs().end() || !job->second.started) return true;
@@ -79,6 +77,11 @@ void KubeStopper::tick() {
     return true;
   });
   if (!core_.may_act()) return;
+  std::erase_if(expired_, [&](const std::string& gang) {
+    if (!Budgets(related_).spend(pods_.placed(gang)).empty()) return false;
+    stop(gang, "it has reached its queue's run-time limit", false);
+    return true;
+  });
   recover_partial_gangs();
   resume_owners();
 }

@@ -20,12 +20,12 @@ class KubeStopper {
 
   // The preemptions of one round go ahead only if all may. True if the core was told otherwise.
   bool preempt(const std::vector<Preempt>& preemptions);
-  void expire(JobId job);
+  void expire(JobId job) { expired_.insert(pods_.gang_of(job)); }
   // Resumes owners whose pods have gone, and looks again at protected jobs and partial gangs.
   void tick();
 
  private:
-  void stop(const std::string& gang, const std::string& reason, bool may_suspend);
+  void stop(const std::string& gang, const std::string& reason, bool requeues);
   void recover_partial_gangs();
   void resume_owners();
 
@@ -35,6 +35,7 @@ class KubeStopper {
   KubeWriter& writer_;
   Duration gang_timeout_;
   std::set<JobId> protected_;
+  std::set<std::string> expired_;  // until their budgets let them go
   std::map<std::string, Time> partial_since_;
   std::vector<std::pair<std::string, Reference>> suspended_;
   std::int64_t owners_seen_ = 0;

@@ -20,7 +20,12 @@ constexpr Duration kRetryAfter = 30s;
 
 std::shared_ptr<const Cluster> saved_model(const std::string& path) {
   if (std::error_code unknown; !std::filesystem::exists(path, unknown)) return nullptr;
-  return std::make_shared<const Cluster>(read_cluster(read_text_file(path)));
+  try {
+    return std::make_shared<const Cluster>(read_cluster(read_text_file(path)));
+  } catch (const InputError& error) {
+    log_line(std::string("starting without the last good model: ") + error.what());
+    return nullptr;
+  }
 }
 
 void log_changes(const Cluster* before, const Cluster& after) {

@@ -151,6 +151,8 @@ void SlurmDriver::follow_running(Entry& entry, const SlurmJob& job) {
     const Resources charged = entry.job.per_node;
     entry.job = job;
     entry.job.per_node = charged;
+    if (core_.pause().preemption && entry.requeue_at < kNever)
+      entry.requeue_at = core_.now() + core_.policy().preemption.grace + 1s;
     if (core_.now() >= entry.requeue_at && attempt(entry, [&] { requeue(slurm_, job); }))
       entry.requeue_at = kNever;
     return;

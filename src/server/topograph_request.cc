@@ -152,7 +152,9 @@ std::vector<DiscoveryOptions> sources_of(const TopographRequest& request,
   options.source = accelerators == "nvidia-smi" ? "nvidia-smi" : "kubernetes";
   options.take = {"nvlink"};
   settings.set("accelerator_label", settings["accelerator.kubernetes_label.key"]);
-  if (settings["run_on"].is_null()) settings.set("run_on", node_names(request));
+  if (options.source == "nvidia-smi" && settings["run_on"].is_null())
+    throw InputError("the config does not say where to run nvidia-smi",
+                     "list the hosts as providerParams.run_on");
   all.push_back(std::move(options));
   return all;
 }

@@ -12,14 +12,18 @@ Job core_job(const SlurmJob& job, const SlurmNodes& nodes) {
                .resources = job.per_node,
                .eligible = nodes.partition(job.partition)}};
   if (!job.gpu_model.empty()) draft.role.gpu_types = {job.gpu_model};
+  // Slurm gives one node as the count of a job that names only its GPUs.
+  std::optional<MilliCpus> fewest_cpus;
   for (const NodeId node : nodes.cluster().nodes.ids()) {
-    if (!job.is_exclusive || job.has_nodes()) break;
-    if (!draft.role.eligible->contains(node)) continue;
-    const MilliCpus cpus = nodes.cluster().type_of(node).cpus;
-    MilliCpus& asked = draft.role.resources.cpus;
-    if (cpus >= job.per_node.cpus)
-      asked = asked == job.per_node.cpus ? cpus : std::min(asked, cpus);
+    const NodeType& type = nodes.cluster().type_of(node);
+    if (draft.role.eligible->contains(node) && type.gpus * kMilli >= job.per_node.gpus &&
+        type.cpus >= job.per_node.cpus)
+      fewest_cpus = std::min(fewest_cpus.value_or(type.cpus), type.cpus);
   }
+  if (!job.has_nodes() && !fewest_cpus)
+    throw InputError("its share for each node is more than any node has",
+                     "give --nodes to have it steered");
+  if (!job.has_nodes() && job.is_exclusive) draft.role.resources.cpus = *fewest_cpus;
   // Whose job it is and how large are Slurm's to say, and a comment cannot raise its priority.
   const std::string settings = job.settings();
   for (const std::string_view setting : words(settings)) {

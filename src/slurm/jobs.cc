@@ -6,6 +6,7 @@
 #include <map>
 
 #include "base/text.h"
+#include "io/clock.h"
 
 namespace wattle {
 namespace {
@@ -100,6 +101,8 @@ SlurmJob read_job(const Row& row) {
     if (!row.text(field).empty() && row.text(field) != "0") job.unsteerable = what;
   }
   if (row.number("Contiguous") != 0) job.unsteerable = "contiguous nodes";
+  if (job.stage == Stage::kHeld && job.started > wall_time() + std::chrono::seconds(5))
+    job.unsteerable = "a later time to begin";
   if (contains(job.partition, ",")) job.unsteerable = "several partitions";
   if (job.stage == Stage::kHeld && !job.wanted_nodes.empty())
     job.unsteerable = "a node list of its own";
@@ -140,8 +143,13 @@ std::vector<SlurmJob> list_jobs(const Slurm& slurm) {
       continue;  // The rest of a comment with a line break in it.
     }
   }
-  // Such a comment could also pose as another job, which is then left alone.
+  const std::string partitions =
+      "\n" + slurm.run({"sinfo", "--all", "--noheader", "--format=%R %a"});
   for (SlurmJob& job : jobs) {
+    if (job.unsteerable.empty() && !contains(partitions, "\n" + job.partition + " up"))
+      job.unsteerable = "a partition that is not up";
+    // Such a comment could also pose as another job, which is then left alone.
+
     if (listings[job.id] > 1) job.stage = Stage::kNotOurs;
   }
   return jobs;

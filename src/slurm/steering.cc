@@ -30,8 +30,9 @@ void steer(const Slurm& slurm, const SlurmJob& job, std::span<const std::string>
 }
 
 void hold_again(const Slurm& slurm, const SlurmJob& job) {
-  update(slurm, job, Stage::kReleasing, "", {"ReqNodeList="});
+  update(slurm, job, Stage::kReleasing, "");
   slurm.run({"scontrol", "uhold", job.id});
+  slurm.run({"scontrol", "update", "JobId=" + job.id, "ReqNodeList="});
 }
 
 void pass_through(const Slurm& slurm, const SlurmJob& job, const std::string& reason) {

@@ -202,6 +202,22 @@ def test_other_systems_gangs_and_topology_requests(lab, server, crd, spec, marks
     assert leaves_of(lab.wait_bound("p", 3)) == {"r0"}
 
 
+def test_kinds_that_cannot_be_read_hold_up_nothing_else_and_stop_preemption(lab, server, wattle):
+    role = "/apis/rbac.authorization.k8s.io/v1/clusterroles/wattle"
+    rules = lab.call("GET", role)["rules"]
+    lab.call("PATCH", role, {"rules": [rule for rule in rules if rule["apiGroups"] == [""]]})
+    try:
+        lab.add_node("n")
+        server.start("--policy", wattle.write("p.yaml", "preemption: {min_run_time: 0}"))
+        lab.add_pod("low", notes={"checkpoint": "5m"}, metadata=OWNED)
+        lab.wait_bound("low", 1)
+        lab.add_pod("high", notes={"priority": 1})
+        wait_for(lambda: "the disruption budgets cannot be read" in server.log())
+        assert "cannot read" in server.status()["alarms"]["related_objects"]
+    finally:
+        lab.call("PATCH", role, {"rules": rules})
+
+
 def test_grants_and_kueue_s_jobs(lab, server, wattle):
     add_leaves(lab, 1, 2)
     policy = {

@@ -53,7 +53,11 @@ def test_others_holds_stay_and_what_it_cannot_steer_passes_through(site, start):
     server = start()
     filler = site.submit(6)
     site.nodes_of(filler)
-    own, admins, freed = site.submit(1, "--hold"), site.submit(1), site.submit(1)
+    own, admins, freed = (
+        site.submit(1, "--hold", "--comment=wattle tp=8"),
+        site.submit(1),
+        site.submit(1),
+    )
     site.run("scontrol", "hold", admins)
     site.run("scontrol", "release", freed)
     wait_for(lambda: "released by hand" in site.job(freed, "admin_comment"))
@@ -74,6 +78,23 @@ def test_others_holds_stay_and_what_it_cannot_steer_passes_through(site, start):
         "JobHeldAdmin",
         "JobHeldUser",
     ]
+
+
+@pytest.mark.parametrize(
+    "options, reason",
+    [
+        (["--gpus=16"], "more than any node has"),
+        (["--gpus=8", "--begin=now+1day"], "a later time to begin"),
+        (["--gpus=8"], "a partition that is not up"),
+    ],
+)
+def test_a_job_that_slurm_must_size_or_will_not_start_passes_through(site, start, options, reason):
+    start()
+    if "partition" in reason:
+        site.run("scontrol", "update", "PartitionName=gpu", "State=DOWN")
+    job = site.run("sbatch", "--parsable", "--wrap=true", *options)
+    wait_for(lambda: site.job(job, "admin_comment").startswith("wattle:passed"))
+    assert reason in site.job(job, "admin_comment") and "Held" not in site.job(job, "Reason")
 
 
 def test_a_stale_choice_is_undone(site, start):
