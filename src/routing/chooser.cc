@@ -7,6 +7,7 @@ namespace wattle::routing {
 namespace {
 
 constexpr double kNoChoice = std::numeric_limits<double>::infinity();
+constexpr int kLeaf = 2;  // the distance within tier 0
 
 // A worker's time counts for more than a request's wait, since later requests queue behind it.
 constexpr double kWeightOfWork = 1.2;
@@ -35,7 +36,11 @@ void Chooser::DomainBest::offer(const KvPaths::Port& port, WorkerId worker, doub
   for (int distance = 0; distance < distances_; ++distance) {
     if (port.domains[distance] < 0) continue;
     Best& best = best_[port.domains[distance]];
-    if (best.round != round_ || cost < best.cost) best = {round_, cost, worker};
+    if (best.round != round_ || cost < best.cost) {
+      best = {round_, cost, worker};
+    } else if (distance >= kLeaf) {
+      return;  // tiers nest, so it is no better in those above
+    }
   }
 }
 
@@ -197,10 +202,12 @@ double Chooser::least_cost(Seconds now, const Prompt& prompt, const Survey& all,
   const int cached = prompt.tokens_in(blocks_[worker.value]);
   Seconds lacking = (all.most_saved - prefill_work(cached)) * token_time;
   if (load.shares_kv) {
-    const bool source_nearby =
-        sources_.has_any(load.nvlink_domain) || sources_.has_any(pool_.port(worker).domains[2]);
-    lacking =
-        source_nearby ? 0 : (all.most_tokens - cached) * std::min(load.least_fetch, token_time);
+    // It may fetch from nearby for nothing and compute the rest, or fetch all from beyond its leaf.
+    const double nearby = -std::min(sources_.cost_in(load.nvlink_domain),
+                                    sources_.cost_in(pool_.port(worker).domains[kLeaf]));
+    const int nearby_tokens = prompt.tokens_in(static_cast<int>(nearby));
+    lacking = std::min((all.most_tokens - nearby_tokens) * token_time,
+                       (all.most_tokens - cached) * std::min(load.least_fetch, token_time));
   }
   return all.cost(load, load.wait.at(now), token_time, lacking);
 }

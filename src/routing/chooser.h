@@ -49,8 +49,9 @@ class Chooser {
     explicit DomainBest(const KvPaths& paths);
     void reset() { ++round_; }
     void offer(const KvPaths::Port& port, WorkerId worker, double cost);
-    [[nodiscard]] bool has_any(int domain) const {
-      return domain >= 0 && best_[domain].round == round_;
+    // 0 if none was offered there.
+    [[nodiscard]] double cost_in(int domain) const {
+      return domain >= 0 && best_[domain].round == round_ ? best_[domain].cost : 0;
     }
     // Calls `visit` for the best in each domain around `port` that is better than all nearer ones.
     template <class Visit>

@@ -34,7 +34,7 @@ class WorkerPool {
   struct Load {
     WaitForecast wait;
     Seconds rated_token = 0;  // for one unit of `prefill_work`, at its stated speed
-    Seconds least_fetch = 0;  // of one token, from outside its NVLink domain
+    Seconds least_fetch = 0;  // of one token, from beyond its leaf and NVLink domain
     double slowness = 1;      // learnt, against others of its model
     double recent = 0;        // requests, fading; those of a slow worker count for more
     int open = 0;
