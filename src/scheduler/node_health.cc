@@ -18,10 +18,10 @@ constexpr std::uint64_t kDistress = throttle::kHardwareSlowdown | throttle::kSof
 
 }  // namespace
 
-void NodeHealth::judge(const GpuReading& gpu, Faults& faults) const {
+void NodeHealth::judge(const GpuReading& gpu, Time at, Faults& faults) const {
   const auto set = [&](Sign sign, bool faulty, const auto& text) {
     if (faulty) {
-      faults[{gpu.index, sign}] = fmt::format("GPU {} {}", gpu.index, text());
+      faults[{gpu.index, sign}] = {at, fmt::format("GPU {} {}", gpu.index, text())};
     } else {
       faults.erase({gpu.index, sign});
     }
@@ -43,7 +43,10 @@ void NodeHealth::judge(const GpuReading& gpu, Faults& faults) const {
 
 void NodeHealth::observe(NodeId node, const NodeReading& reading) {
   Faults& faults = faults_[node];
-  for (const GpuReading& gpu : reading.gpus) judge(gpu, faults);
+  for (const GpuReading& gpu : reading.gpus) judge(gpu, reading.at, faults);
+  std::erase_if(faults, [&](const auto& entry) {
+    return !reading.gpus.empty() && entry.second.seen < reading.at - memory_;
+  });
   if (faults.empty()) faults_.erase(node);
 }
 
@@ -54,7 +57,7 @@ void NodeHealth::add_alarms(const Cluster& cluster, std::vector<Alarm>& alarms) 
           faults, [&](const auto& entry) { return (entry.first.second == kXid) == failing; });
       if (fault == faults.end()) continue;
       alarms.push_back({failing ? "failing_node" : "hot_node", cluster.nodes[node].name,
-                        fault->second + ", so the node takes no new jobs"});
+                        fault->second.text + ", so the node takes no new jobs"});
     }
   }
 }

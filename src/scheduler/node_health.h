@@ -9,10 +9,11 @@
 
 namespace wattle {
 
-// Which nodes are too hot, or failing. A node stays so until a reading shows that it is not.
+// Which nodes are too hot, or failing. A node stays so until its readings show that it is not, or
+// have gone on for a while without the sign: exporters leave an Xid out once the GPU is reset.
 class NodeHealth {
  public:
-  explicit NodeHealth(double hot_celsius) : hot_celsius_(hot_celsius) {}
+  NodeHealth(double hot_celsius, Duration memory) : hot_celsius_(hot_celsius), memory_(memory) {}
 
   void observe(NodeId node, const NodeReading& reading);
 
@@ -21,11 +22,16 @@ class NodeHealth {
 
  private:
   enum Sign : std::uint8_t { kTemperature, kThrottle, kXid };
+  struct Fault {
+    Time seen{};
+    std::string text;
+  };
   // By GPU and sign, since one source may give only some signs.
-  using Faults = std::map<std::pair<int, Sign>, std::string>;
-  void judge(const GpuReading& gpu, Faults& faults) const;
+  using Faults = std::map<std::pair<int, Sign>, Fault>;
+  void judge(const GpuReading& gpu, Time at, Faults& faults) const;
 
   double hot_celsius_;
+  Duration memory_;
   std::map<NodeId, Faults> faults_;
 };
 

@@ -14,7 +14,7 @@ PowerControl::PowerControl(Setup setup, Time now)
       limits_(tree_, setup_.time_of_day),
       draws_(tree_, setup_.policy, setup_.expects_readings, now),
       leases_(tree_, setup_.policy, now),
-      health_(setup_.policy.hot_celsius),
+      health_(setup_.policy.hot_celsius, setup_.policy.stale_after),
       other_loads_(tree_.size()),
       spare_(tree_.feeds()),
       safe_shares_(setup_.cluster->nodes.size()),

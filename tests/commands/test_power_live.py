@@ -139,6 +139,9 @@ def test_hot_failing_and_unreadable_nodes_and_idle_jobs_raise_alarms(site, expor
     assert site.kube.wait_bound("three", 1) == {"three": "a1"}
     wait_for(lambda: ("idle_job", "pod:default/one") in site.alarms())
 
+    exporters.gpus["a2"][0] = exporters.gpus["a2"][1]
+    wait_for(lambda: ("failing_node", "a2") not in site.alarms())
+
     exporters.set("b1", [2], POWER_USAGE=65535)
     del exporters.gpus["b2"]
     lost = "telemetry_source", url.replace("{node}", "b2")
