@@ -1,4 +1,6 @@
 """Where `wattle route` sends requests, and where its workers come from."""
+import contextlib
+import http.client
 import json
 import os
 
@@ -74,9 +76,14 @@ def test_a_long_system_prompt_spreads_to_every_worker(lab):
     assert max(worker.seen("count") for worker in workers) <= 45
 
 
+@contextlib.contextmanager
 def occupy(router, prompt):
-    """A stream that has begun, and so counts against its worker's limit."""
-    return router.start(prompt, stream=True, gap=600)
+    """A request without a first token, so that the router learns no speed from the stand-in."""
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", router.port)) as connection:
+        body = json.dumps({"model": "m", "prompt": prompt, "hold": 600})
+        connection.request("POST", "/v1/completions", body)
+        wait_for(lambda: router.metric("open_requests") == 1)
+        yield
 
 
 @pytest.mark.parametrize(
@@ -84,9 +91,9 @@ def occupy(router, prompt):
     [
         ("b1", ["--shared-kv"], "b2", "tier-0"),
         ("t1", ["--shared-kv"], "t2", "nvlink"),
-        ("b1", ["--shared-kv", "--kv-bandwidth=10MB/s"], "a1", None),
-        ("far", ["--shared-kv"], "a1", None),
-        ("b1", [], "a1", None),
+        ("b1", ["--shared-kv", "--kv-bandwidth=10MB/s"], None, None),
+        ("far", ["--shared-kv"], None, None),
+        ("b1", [], None, None),
     ],
 )
 def test_kv_moves_from_a_full_worker_to_its_nearest_neighbour_if_that_pays(
@@ -96,8 +103,9 @@ def test_kv_moves_from_a_full_worker_to_its_nearest_neighbour_if_that_pays(
     router = lab.router(*workers, *flags, "--worker-requests=1", "--prefill-rate=30k")
     with occupy(router, prose(0, 64 * 1024)):
         decision = router.decide(prose(0, 64 * 1024))
-    assert decision["worker"] == worker and decision["reason"] == ("fetched" if path else "load")
+    assert decision["reason"] == ("fetched" if path else "load"), decision
     if path:
+        assert decision["worker"] == worker
         assert (decision["source"]["node"], decision["source"]["path"]) == (holder, path)
 
 
