@@ -212,7 +212,7 @@ def throughput() -> str:
         for size, prompts in itertools.product([256, 4096, 32_768], [100, 10**8]):
             write_load(size, prompts)
             runs = [(*drive(own, own_pid), *drive(peer, peer_pid)) for _ in range(3)]
-            rate, cpu, peer_rate, peer_cpu = map(statistics.median, zip(*runs))
+            rate, cpu, peer_rate, peer_cpu = [statistics.median(each) for each in zip(*runs)]
             cells = [f"{rate:,.0f}", f"{peer_rate:,.0f}", f"{rate / peer_rate:.2f}"]
             kind = "100, repeated" if prompts == 100 else "all new"
             rows.append([f"{size:,}", kind, *cells, f"{cpu:.0f} / {peer_cpu:.0f}"])

@@ -56,8 +56,10 @@ def test_it_beats_the_baselines_on_the_mooncake_trace(wattle, shared, sharing):
 
 
 def test_an_azure_trace_reads_the_same_however_it_was_saved(wattle):
-    clean = "TIMESTAMP,ContextTokens,GeneratedTokens\n2023-11-16 18:17:03.9799600,4808,10\n2023-11-16 18:17:04.9799600,3180,8\n"
-    saved = "Requests\r\n\r\nGenerated Tokens;Context Tokens;Timestamp\r\n8;3180;16/11/2023 18:17:04.98\r\n10;4808;16/11/2023 18:17:03.98\r\n"
+    clean = "TIMESTAMP,ContextTokens,GeneratedTokens\n"
+    clean += "2023-11-16 18:17:03.9799600,4808,10\n2023-11-16 18:17:04.9799600,3180,8\n"
+    saved = "Requests\r\n\r\nGenerated Tokens;Context Tokens;Timestamp\r\n"
+    saved += "8;3180;16/11/2023 18:17:04.98\r\n10;4808;16/11/2023 18:17:03.98\r\n"
     results = [
         wattle("route", "--replay", wattle.write("t.csv", text), "--json")
         for text in (clean, saved)
