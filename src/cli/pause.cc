@@ -11,7 +11,8 @@ int switch_over(const Arguments& arguments, const std::string& route) {
       ask_server(arguments, {"POST", route + "?what=" + url_escape(arguments.text("WHAT", "all"))});
   std::vector<std::string> paused;
   for (const Value& item : status["paused"].items()) {
-    if (item.text() == "true") paused.push_back(item.key() == "all" ? "all decisions" : item.key());
+    if (item.text() == "true" && item.key() != "released")
+      paused.push_back(item.key() == "all" ? "all decisions" : item.key());
   }
   print(arguments.has("--json") ? to_json(status)
         : paused.empty()        ? "Nothing is paused.\n"

@@ -100,6 +100,12 @@ std::vector<Target> PlanInputs::read_policy_and_targets(const std::string& polic
           ? "Durations are taken for the best placement's, and worse ones slow a job. If they "
             "were recorded, they hold that already: give --no-slowdown."
           : "Durations hold the slowdown of their placements already, so none is added.");
+  if (!study_.slowdown && !study_.cluster->power.empty()) {
+    assumptions_.emplace_back(
+        "So power limits keep jobs waiting, but slow none beyond what was recorded. Where they "
+        "bind, "
+        "plan also from a trace without starts, and take the larger answer.");
+  }
   if (!recorded)
     assumptions_.emplace_back(
         "The trace records no starts, so the replay was not checked against real waits.");

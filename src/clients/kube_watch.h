@@ -20,8 +20,8 @@ class KubeWatch {
   // `kind` is a core resource such as "pods", or any resource's path. `http` must outlive it.
   KubeWatch(HttpClient& http, std::string kind, Listener listener);
 
-  // From now on a resource that is missing or forbidden counts as empty, and is asked for again
-  // later.
+  // From now on a resource that is missing counts as empty, and one that fails as current with what
+  // was last known. Both are asked for again later.
   void make_optional() { is_optional_ = true; }
   // It is not current until a new list, begun after this call, is complete.
   void list_again();

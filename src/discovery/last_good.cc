@@ -42,6 +42,25 @@ NodeTypeId type_in(Cluster& cluster, const NodeType& type) {
   return cluster.types.add(type);
 }
 
+bool has_lost_place(const Node& old, const Node* node) {
+  return node == nullptr || (node->fabric.empty() && !old.fabric.empty()) ||
+         (node->nvlink_domain.empty() && !old.nvlink_domain.empty());
+}
+
+// `node` is null if `found` lacks it.
+void keep_place(const Node& old, const NodeType& type, Node* node, Parents& parents,
+                Cluster& found) {
+  if (node == nullptr) {
+    node = &found.nodes[found.nodes.add(old)];
+    node->type = type_in(found, type);
+    node->fabric.clear();
+  }
+  if (node->fabric.empty()) node->fabric = parents.reanchor(old.fabric);
+  if (!node->nvlink_domain.empty()) return;
+  node->nvlink_domain = old.nvlink_domain;
+  node->nvlink_subdomain = old.nvlink_subdomain;
+}
+
 }  // namespace
 
 void LastGood::accept(Cluster found, Time now, bool force) {
@@ -53,22 +72,14 @@ void LastGood::accept(Cluster found, Time now, bool force) {
     for (const Node& old : model_->nodes) {
       const auto id = ids.find(old.name);
       Node* node = id == ids.end() ? nullptr : &found.nodes[id->second];
-      const bool lost_path = node == nullptr || (node->fabric.empty() && !old.fabric.empty());
-      const bool lost_domain =
-          node != nullptr && node->nvlink_domain.empty() && !old.nvlink_domain.empty();
-      if (!lost_path && !lost_domain) continue;
+
+      if (!has_lost_place(old, node)) continue;
       const auto earlier = missing_since_.find(old.name);
       const Time since = earlier == missing_since_.end() ? now : earlier->second;
       if (earlier == missing_since_.end()) ++lost;
       if (now - since > caution_.forget_after) continue;
       missing[old.name] = since;
-      if (node == nullptr) {
-        node = &found.nodes[found.nodes.add(old)];
-        node->type = type_in(found, model_->types[old.type]);
-      }
-      if (lost_path) node->fabric = parents.reanchor(old.fabric);
-      if (lost_domain)
-        node->nvlink_domain = old.nvlink_domain, node->nvlink_subdomain = old.nvlink_subdomain;
+      keep_place(old, model_->types[old.type], node, parents, found);
     }
     const int present = model_->nodes.size() - missing_nodes();
     // In a small cluster one node is a large share, and still no sign of a broken source.

@@ -29,7 +29,7 @@ std::string_view prefix_of(std::string_view line) {
 
 }  // namespace
 
-const std::string& plain_word(const std::string& text) {
+std::string plain_word(const std::string& text) {
   if (is_plain(text)) return text;
   throw InputError(quote(text) + " is not a plain name", "use letters, digits, dots and dashes");
 }

@@ -21,6 +21,6 @@ struct HostOutput {
 std::vector<HostOutput> by_host(Files files);
 
 // Throws InputError unless the text could be a host, region or id, and not an option or a script.
-const std::string& plain_word(const std::string& text);
+std::string plain_word(const std::string& text);
 
 }  // namespace wattle

@@ -34,7 +34,7 @@ Address parse_address(const std::string& text) {
   address.is_v6 = inet_pton(AF_INET6, host.c_str(), &address.v6.sin6_addr) == 1;
   const std::string port = text.substr(colon + 1);
   if (!all_digits(port) ||
-      !(address.is_v6 || inet_pton(AF_INET, host.c_str(), &address.v4.sin_addr) == 1))
+      (!address.is_v6 && inet_pton(AF_INET, host.c_str(), &address.v4.sin_addr) != 1))
     throw InputError(quote(text) + " is not an address", "write it like 127.0.0.1:9280");
   address.v4.sin_port = address.v6.sin6_port =
       htons(static_cast<std::uint16_t>(parse_integer(port, 0, 65535)));

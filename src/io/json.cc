@@ -80,7 +80,7 @@ std::vector<Value> parse_json_documents(const TextFile& file) {
     rest.remove_prefix(parser.write_some(rest, error));
     if (!error && !parser.done()) parser.finish(error);
     if (error) {
-      const auto line = 1 + std::count(file.text.data(), rest.data(), '\n');
+      const auto line = 1 + std::count(std::string_view(file.text).begin(), rest.begin(), '\n');
       throw InputError({file.name, static_cast<int>(line)}, "not valid JSON: " + error.message(),
                        "save the reply again, whole and as JSON");
     }

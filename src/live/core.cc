@@ -9,8 +9,10 @@
 namespace wattle {
 
 Value pause_json(const Pause& pause) {
-  return Value::map(
-      {{"preemption", pause.preemption}, {"caps", pause.caps}, {"all", pause.decisions}});
+  return Value::map({{"preemption", pause.preemption},
+                     {"caps", pause.caps},
+                     {"all", pause.decisions},
+                     {"released", pause.released}});
 }
 
 Core::Core(Policy policy, bool dry_run)

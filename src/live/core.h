@@ -16,6 +16,7 @@ struct Pause {
   bool preemption = false;
   bool caps = false;
   bool decisions = false;
+  bool released = false;  // all is paused, and caps are handed back
   bool operator==(const Pause&) const = default;
 };
 

@@ -31,7 +31,8 @@ void take_note(Core& core, const std::string& note, bool with_usage) {
     const auto is_paused = [&](const char* what) {
       return document["paused"][what].text() == "true";
     };
-    core.set_pause({is_paused("preemption"), is_paused("caps"), is_paused("all")});
+    core.set_pause(
+        {is_paused("preemption"), is_paused("caps"), is_paused("all"), is_paused("released")});
     if (!with_usage) return;
     UsageRestored restored{.at = parse_timestamp(document["at"].text())};
     for (const Value& account : document["usage"].items())

@@ -264,6 +264,7 @@ void rank(BuyPlan& plan) {
     // While today's cluster will do, nothing else is the answer.
     if (plan.goal == BuyPlan::kCheapestForTargets && design.bill)
       figure = design.buys_nothing() ? 0 : design.bill->total();
+    if (!design.obstacle.empty() && design.bill) figure = design.bill->total();
     return std::tuple(!design.obstacle.empty(), !design.bill, figure);
   });
 }

@@ -159,7 +159,10 @@ void grow_shared_supplies(Cluster& cluster, const Feeds& feeds, const std::strin
   cluster.storage_bandwidth *= 1 + ratio(added_gpus, gpus);
   for (PowerDomain& feed : cluster.power) {
     if (feed.name != sole_feed) continue;
-    const auto grow = [&](Watts& watts) { watts = std::ceil(watts * (1 + ratio(added_gpus, gpus_fed))); };
+    const auto grow = [&](Watts& watts) {
+      watts =
+          std::ceil(watts + std::max(watts - feed.other_load, 0.0) * ratio(added_gpus, gpus_fed));
+    };
     for (auto* limit : {&feed.limit, &feed.cooling, &feed.lowest_limit}) {
       if (*limit) grow(**limit);
     }

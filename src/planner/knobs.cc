@@ -117,9 +117,14 @@ std::string describe(const PolicyChanges& changes) {
   return join(lines);
 }
 
-Knob preset_knob(const Policy& policy, const Trace& trace) {
+Knob preset_knob(const Policy& policy, const Cluster& cluster, const Trace& trace) {
   std::vector<std::string> names{"wattle", "backfill"};
   if (any_checkpoints(trace)) names.emplace_back("backfill-preempt");
+  // A preset that ignores the limits would look better than it is.
+  if (!cluster.power.empty())
+    std::erase_if(names, [&](const std::string& name) {
+      return name != "wattle" && find_preset(name)->power.mode != policy.power.mode;
+    });
   Knob knob{"preset"};
   const auto traits = [](const Policy& each) {
     return std::tuple(each.order, each.strict_order, each.reservations, each.preemption.enabled);

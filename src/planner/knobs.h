@@ -28,7 +28,7 @@ struct Knob {
 };
 
 // The presets that differ in how they order jobs.
-Knob preset_knob(const Policy& policy, const Trace& trace);
+Knob preset_knob(const Policy& policy, const Cluster& cluster, const Trace& trace);
 
 // Queue splits, headroom, backfill, preemption, rate limits and ageing. Left out are the values
 // that `policy` has already, and knobs that cannot bear on this trace.

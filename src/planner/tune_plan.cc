@@ -203,7 +203,7 @@ TunePlan plan_tune(const Study& study, const TuneQuestion& question) {
     search.turn(knob);
     plan.knobs.push_back(knob.name);
   };
-  turn(preset_knob(study.policy, search.part()));
+  turn(preset_knob(study.policy, *study.cluster, search.part()));
   for (const Knob& knob :
        knobs_for(question.apply(search.best().changes), *study.cluster, search.part()))
     turn(knob);

@@ -181,9 +181,10 @@ void Exchange::dispatch() {
                      std::span(body_.tokens).first(prompt_.block_tokens), body_.salt);
   }
   const bool split = choice->decoder != WorkerId{};
-  (split ? prefiller_ : server_) = {
-      fleet_.worker(choice->worker),
-      pool.begin(now, choice->worker, prompt_, choice->work, choice->fetch, split || body_.stream)};
+  // g++ 12 miscompiles a braced assignment to a conditional.
+  Leg& first = split ? prefiller_ : server_;
+  first = {fleet_.worker(choice->worker), pool.begin(now, choice->worker, prompt_, choice->work,
+                                                     choice->fetch, split || body_.stream)};
   if (!split) return forward(request_.body);
   server_ = {fleet_.worker(choice->decoder), pool.begin_decoding(choice->decoder)};
   prefill();
@@ -223,11 +224,14 @@ void Exchange::forward(std::string_view body) {
 
 // Where no other worker could take it, the client is better off with this one's own words.
 bool Exchange::should_try_elsewhere(int status) {
-  if ((status != 429 && status < 500) || deliveries_ + 1 >= kMostDeliveries) return false;
+  const bool may_be_the_workers_fault =
+      status >= 500 || status == 429 || status == 401 || status == 403 || status == 404;
+  if (!may_be_the_workers_fault || deliveries_ + 1 >= kMostDeliveries) return false;
   const ModelGroup* group = fleet_.models().find(body_.model);
   if (group == nullptr) return false;
   failed_.push_back(prefiller_.worker ? prefiller_.worker : server_.worker);
   const bool another = choose(*group).has_value();
+  if (another && status != 429) refused_by_.push_back(failed_.back());
   failed_.pop_back();
   return another;
 }
@@ -258,6 +262,7 @@ void Exchange::relay(HttpMessage& reply) {
   if (!std::exchange(begun_, true)) {
     if (reply.status == 200) {
       fleet_.report_answer(*server_.worker);
+      for (const SharedWorker& worker : refused_by_) fleet_.report_wrong_refusal(*worker);
       fleet_.pool().first_token(EventLoop::now(), server_.ticket);
       if (body_.stream) metrics_.first_token.add(EventLoop::now() - arrived_);
     }

@@ -65,6 +65,7 @@ class Exchange : public Responder, Call::Listener {
   std::string decode_body_;
   std::string request_id_;  // a header line, if the router had to make one up
   std::vector<SharedWorker> failed_;
+  std::vector<SharedWorker> refused_by_;  // of those, the ones that answered with an error
   std::string last_failure_;
   int deliveries_ = 0;
   bool begun_ = false;

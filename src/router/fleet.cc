@@ -16,6 +16,7 @@ namespace {
 // vLLM closes a connection that has been idle for five seconds.
 constexpr Seconds kUpstreamIdleTime = 4;
 constexpr int kMostMissedChecks = 2;
+constexpr int kMostWrongRefusals = 3;
 constexpr int kChecksPerListing = 5;
 
 bool same_but_for_speed(WorkerConfig a, const WorkerConfig& b) {
@@ -138,6 +139,7 @@ void Fleet::ask(LiveWorker& worker, std::string_view path,
 
 void Fleet::take_health(LiveWorker& worker, const HttpMessage& reply) {
   worker.checked = true;
+  if (EventLoop::now() < worker.benched_until) return;
   set_health(worker, is_unwell(reply) ? LiveWorker::kUnwell : LiveWorker::kUp,
              fmt::format("its health check says {}", reply.status));
   if (!worker.sized && worker.health == LiveWorker::kUp && worker.config.spec.cache_tokens == 0 &&
@@ -238,7 +240,15 @@ void Fleet::report_failure(LiveWorker& worker, const CallFailure& failure) {
   }
 }
 
+// A worker that fails fast always looks idle, and would otherwise draw most requests.
+void Fleet::report_wrong_refusal(LiveWorker& worker) {
+  if (++worker.wrong_refusals < kMostWrongRefusals) return;
+  worker.benched_until = EventLoop::now() + kChecksPerListing * options_.check_interval;
+  set_health(worker, LiveWorker::kUnwell, "it refuses requests that others serve");
+}
+
 void Fleet::report_answer(LiveWorker& worker) {
+  worker.wrong_refusals = 0;
   worker.missed_checks = 0;
   if (worker.health == LiveWorker::kUnreachable) set_health(worker, LiveWorker::kUp, "");
 }

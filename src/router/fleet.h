@@ -31,6 +31,8 @@ class Fleet {
 
   void report_failure(LiveWorker& worker, const CallFailure& failure);
   void report_answer(LiveWorker& worker);
+  // It gave an error for a request that another then served.
+  void report_wrong_refusal(LiveWorker& worker);
 
   [[nodiscard]] const SharedWorker& worker(WorkerId id) const { return workers_[id]; }
   // Without those that are going.

@@ -34,6 +34,8 @@ struct LiveWorker {
 
   Health health = kUp;
   int missed_checks = 0;
+  int wrong_refusals = 0;  // in a row
+  Seconds benched_until = 0;
   std::unique_ptr<Fetch> check;
   Seconds check_due = 0;
   Seconds listing_due = 0;

@@ -83,7 +83,9 @@ void CacheMirror::apply(const KvEvent& event) {
   const std::uint32_t place = place_bit(event);
   for (const std::uint64_t hash : event.hashes) {
     const auto entry = table_->by_hash.find(hash);
-    if (entry == table_->by_hash.end() || (entry->second.places &= ~place) != 0) continue;
+    if (entry == table_->by_hash.end()) continue;
+    entry->second.places &= ~place;
+    if (entry->second.places != 0) continue;
     index_.drop(worker_, entry->second.key);
     table_->by_hash.erase(entry);
   }

@@ -105,7 +105,8 @@ struct PrefixIndex::State {
 
   void release(WorkerId worker, int slot) {
     Block& block = stores[worker].blocks[slot];
-    if (block.copies == 0 || --block.copies > 0) return;
+    if (block.copies == 0) return;
+    if (--block.copies > 0) return;
     if (block.children == 0) return erase(worker, slot);
     holes.insert(block.key, worker);
     ++hole_count;

@@ -181,6 +181,14 @@ def test_a_workers_error_is_retried_elsewhere_unless_it_is_the_requests_fault(la
         assert first.seen("count") + second.seen("count") == before + tries
 
 
+@pytest.mark.parametrize("status", [401, 404, 500])
+def test_a_worker_that_fails_fast_loses_no_request_and_is_set_aside(lab, status):
+    broken = lab.worker("a1", status=status)
+    router = lab.router(broken, lab.worker("a2"))
+    assert {router.complete()["worker"] for _ in range(30)} == {"a2"}
+    assert broken.seen("count") < 15
+
+
 def test_a_connection_that_the_worker_closed_while_idle_is_no_failure(lab):
     router = lab.router(lab.worker("a1", close_idle=True))
     for _ in range(3):
