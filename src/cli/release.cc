@@ -29,7 +29,8 @@ struct Report {
 // It must work when the server is what has failed.
 bool pause_server(const Arguments& arguments) {
   try {
-    ask_server(arguments, {"POST", "/v1/release"});
+    ask_server(arguments, {"POST", "/v1/pause?what=all"});
+    ask_server(arguments, {"POST", "/v1/power/release"});
     return true;
   } catch (const ServiceError& error) {
     warn({std::string("no server was paused, so stop any that still runs: ") + error.what()});

@@ -37,7 +37,8 @@ std::string Budgets::spend(const GangMembers& pods) {
     const long allowed =
         is_current ? std::strtol(budget["status"]["disruptionsAllowed"].text().c_str(), nullptr, 10)
                    : 0;
-    if (touched > 0 && (spent[entry->first] += static_cast<int>(touched)) > allowed)
+    spent[entry->first] += static_cast<int>(touched);
+    if (touched > 0 && spent[entry->first] > allowed)
       return fmt::format("the disruption budget {} lets {} go", entry->first.second,
                          counted(allowed, "pod"));
   }

@@ -40,6 +40,7 @@ class Guide {
     std::map<std::vector<std::string>, int> domains;
     for (const NodeId node : nodes_.ids()) {
       std::vector<std::string> values;
+      values.reserve(keys_.size());
       for (const std::string& key : keys_) values.push_back(label(node, key));
       domain_of_.add(domains.try_emplace(values, count_of(domains)).first->second);
       free_.add(nodes_.node(node).allocatable);

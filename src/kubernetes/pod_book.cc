@@ -46,8 +46,9 @@ void PodBook::remove(const std::string& uid) {
 
 void PodBook::count_owner(const KubePod& pod, int change) {
   const std::pair owner(pod.space, suspendable_owner(pod));
-  if (!pod.finished && !owner.second.name.empty() && (owners_[owner] += change) == 0)
-    owners_.erase(owner);
+  if (pod.finished || owner.second.name.empty()) return;
+  owners_[owner] += change;
+  if (owners_[owner] == 0) owners_.erase(owner);
 }
 
 void PodBook::leave_gang(const Pod& pod) {

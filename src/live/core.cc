@@ -40,6 +40,7 @@ void Core::set_policy(Policy policy) {
 }
 
 void Core::set_pause(Pause pause) {
+  pause.released = pause.released && pause.decisions;
   if (std::exchange(pause_, pause).preemption != pause.preemption) set_policy(policy_);
 }
 

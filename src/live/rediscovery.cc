@@ -44,7 +44,8 @@ Rediscovery::Rediscovery(const DiscoveryConfig& config, ReconfigureGate& gate, s
       gate_(gate),
       saved_at_(std::move(saved_at)),
       last_good_(config.caution, saved_model(saved_at_)) {
-  if ((shared_.model = last_good_.model())) {
+  shared_.model = last_good_.model();
+  if (shared_.model) {
     using std::filesystem::file_time_type;
     shared_.found_at =
         wall_time() - std::chrono::floor<Duration>(file_time_type::clock::now() -

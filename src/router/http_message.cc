@@ -13,7 +13,7 @@ namespace wattle::routing {
 namespace {
 
 bool same_name(std::string_view a, std::string_view b) {
-  return a.size() == b.size() && strncasecmp(a.data(), b.data(), a.size()) == 0;
+  return a.size() == b.size() && strncasecmp(a.begin(), b.begin(), a.size()) == 0;
 }
 
 constexpr auto kOfThisHop = std::to_array<std::string_view>(

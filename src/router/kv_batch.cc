@@ -132,7 +132,7 @@ bool keeps_only_a_window(const EventFields& fields) {
 std::optional<std::vector<KvEvent>> read_kv_batch(std::string_view payload) {
   const char* end = payload.data();
   if (payload.empty() || mp_check(&end, payload.data() + payload.size()) != 0) return std::nullopt;
-  const Packed batch(payload.data());
+  const Packed batch(payload.begin());
   const std::vector<Packed> parts = batch.items();
   if (batch.type() != MP_ARRAY || parts.size() < 2 || parts[1].type() != MP_ARRAY)
     return std::nullopt;

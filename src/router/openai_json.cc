@@ -30,13 +30,13 @@ std::vector<JsonMember> for_each_member(std::string& text, Visit visit) {
   std::vector<JsonMember> members;
   const auto end_last_at = [&](const char* next, char mark) {
     if (members.empty()) return;
-    const std::string_view span(members.back().text.data(), next);
+    const std::string_view span(members.back().text.begin(), next);
     members.back().text = span.substr(0, span.rfind(mark));
   };
   for (json::field field : document.get_object()) {
     const char* start = field.key().raw() - 1;
     end_last_at(start, ',');
-    members.push_back({std::string(field.unescaped_key().value()), {start, 0}});
+    members.push_back({std::string(field.unescaped_key().value()), {start, start}});
     visit(members.back().name, field.value());
   }
   end_last_at(text.data() + text.size(), '}');
