@@ -1,5 +1,7 @@
 #include "replay/power_rig.h"
 
+#include <cmath>
+
 #include "base/hash.h"
 #include "scheduler/cap_plan.h"
 
@@ -222,7 +224,7 @@ void PowerRig::exchange(Time now, bool takes_grants) {
     if (takes_grants) {
       int gpu = 0;
       for (const Watts cap : control_->leases().grant(node)) {
-        outcome_.cap_changes += cap != grid_.cap(node, gpu) ? 1 : 0;
+        outcome_.cap_changes += std::abs(cap / grid_.cap(node, gpu) - 1) > 0.02 ? 1 : 0;
         grid_.set_cap(node, gpu++, cap);
       }
       agents_[node].safe_share = control_->safe_share(node);

@@ -195,8 +195,8 @@ def test_caps_hold_still_under_noise(wattle):
     jobs = [{"workload": kind} for kind in ("training", "fine-tuning", "inference", "light")]
     jobs = [{**job, "duration": 90_000} for job in jobs]
     result = replay(wattle, cluster, jobs, "--reading-noise=10%")[0]
-    # Readings come each minute for the first twenty, and most move no cap.
-    assert result["power"]["cap_changes"] < 32 * 20 / 2
+    # Of twenty readings, only the first few move a cap, while draws are learnt.
+    assert result["power"]["cap_changes"] <= 32 * 4
 
 
 def test_accounts_add_up_and_managed_power_beats_nameplate(wattle):

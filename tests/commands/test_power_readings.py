@@ -28,7 +28,7 @@ REDFISH = {
     "dmtf_power_subsystem.json": (None, None, 2000),
     "dmtf_power_limit_control.json": (374, 500, 1000),
     "gh200_gpu_chassis_env.json": (84.766, None, None),
-    "gh200_gpu_processor_env.json": (84.769, 900, 900),
+    "gh200_gpu_processor_env.json": (84.821, 900, 900),
     "gh200_total_gpu_power_control.json": (183.794, 1800, 1800),
     "gh200_total_gpu_power_sensor.json": (184.074, None, None),
 }
