@@ -75,17 +75,18 @@ def gain(own: float, other: float) -> str:
     return f"{100 * (own / other - 1):+.1f}%"
 
 
+def sweep_row(design: str, share: float) -> list[str]:
+    cap = best_static_cap(design, share)
+    own = effective(design, share, "wattle")
+    policies = "nameplate", "even-caps", static(cap), "power-blind"
+    others = [effective(design, share, policy) for policy in policies]
+    cells = [f"{other:.1f} ({gain(own, other)})" for other in others]
+    cells[2] += f" at {cap} W"
+    return [f"{share:.0%}", f"{own:.1f}", *cells]
+
+
 def sweep(design: str) -> str:
-    rows = []
-    for share in 0.6, 0.7, 0.8, 0.9, 1.0:
-        cap = best_static_cap(design, share)
-        own = effective(design, share, "wattle")
-        policies = "nameplate", "even-caps", static(cap), "power-blind"
-        others = [effective(design, share, policy) for policy in policies]
-        cells = [f"{other:.1f} ({gain(own, other)})" for other in others]
-        cells[2] += f" at {cap} W"
-        rows.append([f"{share:.0%}", f"{own:.1f}", *cells])
-        print(rows[-1], file=sys.stderr)
+    rows = [sweep_row(design, share) for share in (0.6, 0.7, 0.8, 0.9, 1.0)]
     names = ["`wattle`", "`nameplate`", "`even-caps`", "best static cap", "`power-blind`"]
     return table([f"{design} budget", *names], rows)
 
@@ -141,7 +142,6 @@ def assumptions() -> str:
             )
             row += [gain(own, other) for other in others]
         rows.append(row)
-        print(row, file=sys.stderr)
     names = [f"{share}: `{policy}`" for share in ("60%", "70%") for policy in baselines]
     return table(["H100, gain over", *names], rows)
 

@@ -98,7 +98,9 @@ void DrawTracker::observe_gpus(NodeId id, const NodeReading& reading) {
       state.foreign &= ~bit;
       Run& run = runs_.at(seat.job);
       if (busy) run.busy_at = std::max(run.busy_at, reading.at);
-      if (seat.draw.share == 1) run.estimate.add(*gpu.watts, gpu.cap.value_or(type.gpu.max_watts));
+      // Without caps, nothing would hold back a job that is only loading its data.
+      if (seat.draw.share == 1 && (busy || policy_.caps))
+        run.estimate.add(*gpu.watts, gpu.cap.value_or(type.gpu.max_watts));
     }
   }
   if (read == first_gpus(type.gpus)) state.gpus_read = std::max(state.gpus_read, reading.at);

@@ -194,9 +194,12 @@ def test_caps_hold_still_under_noise(wattle):
     cluster = racks(wattle, "24kW", nodes=4)
     jobs = [{"workload": kind} for kind in ("training", "fine-tuning", "inference", "light")]
     jobs = [{**job, "duration": 90_000} for job in jobs]
-    result = replay(wattle, cluster, jobs, "--reading-noise=10%")[0]
-    # Of twenty readings, only the first few move a cap, while draws are learnt.
-    assert result["power"]["cap_changes"] <= 32 * 4
+    exact, noisy = (
+        replay(wattle, cluster, jobs, f"--reading-noise={noise}")[0]["power"]["cap_changes"]
+        for noise in ("0", "10%")
+    )
+    # Twenty noisy readings move each of the 32 caps at most twice more than exact ones do.
+    assert noisy <= exact + 2 * 32
 
 
 def test_accounts_add_up_and_managed_power_beats_nameplate(wattle):

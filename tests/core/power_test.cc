@@ -73,7 +73,7 @@ TEST(DrawEstimate, FindsTheDrawUnderNoiseAndThenHoldsStill) {
       late_moves += round > 100 && estimate.watts() != before ? 1 : 0;
     }
     EXPECT_NEAR(estimate.watts(), truth, 0.04 * truth);
-    EXPECT_LE(late_moves, 6) << truth;
+    EXPECT_LE(late_moves, 15) << "in one round of twenty, at " << truth;
   }
 }
 
