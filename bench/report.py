@@ -12,7 +12,6 @@ import packing
 from harness import (
     DATA,
     PROGRAM,
-   
     WORK,
     duration,
     measure,

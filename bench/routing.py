@@ -16,7 +16,7 @@ import sys
 import time
 from typing import Any, Callable, Iterator
 
-from harness import DATA, PROGRAM, ROOT, WORK, table, wattle, wattle_json
+from harness import DATA, PROGRAM, ROOT, WORK, rewrite, table, wattle, wattle_json
 
 MOONCAKE = DATA / "inference" / "mooncake_conversation_trace.jsonl"
 PUBLISHED = ["round-robin", "least-loaded", "sglang", "dynamo"]
@@ -223,10 +223,4 @@ def throughput() -> str:
 TABLES: list[Callable[[], str]] = [tails, means, moved, harder, hits, decision, streams, throughput]
 
 if __name__ == "__main__":
-    page = ROOT / "docs" / "inference.md"
-    for make in TABLES:
-        if len(sys.argv) == 1 or make.__name__ in sys.argv:
-            mark = f"<!-- {make.__name__} -->\n"
-            figures = mark + make() + "\n"
-            print(figures, flush=True)
-            page.write_text(re.sub(re.escape(mark) + r"(\|.*\n)*", figures, page.read_text()))
+    rewrite("inference.md", TABLES)

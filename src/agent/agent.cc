@@ -34,7 +34,11 @@ Agent::Agent(AgentSetup setup)
   }
   if (std::error_code unknown; std::filesystem::exists(setup_.state_file, unknown)) {
     const TextFile file = read_text_file(setup_.state_file);
-    setup_.safe_share = located({file.name}, "", [&] { return parse_watts(trim(file.text)); });
+    try {
+      setup_.safe_share = parse_watts(trim(file.text));
+    } catch (const InputError& error) {
+      log_line(error.at({file.name}).what());
+    }
   }
 }
 
@@ -91,7 +95,7 @@ bool Agent::set_caps(const std::function<Watts(const Nvml::Gpu&)>& wanted) {
 void Agent::fall_back(const std::string& why) {
   lease_end_.reset();
   has_been_safe_ = true;
-  if (!setup_.sets_caps) return;
+  if (!setup_.sets_caps || !server_sets_caps_) return;
   const Watts share = setup_.safe_share.value_or(0);
   if (set_caps([&](const Nvml::Gpu& gpu) { return std::min(*gpu.cap, share); })) {
     log_line(why + (share > 0 ? fmt::format(", so no cap is above the safe {:.0f} W", share)
@@ -112,7 +116,12 @@ void Agent::take(const AgentLease& lease, Time asked_at) {
   }
   next_report_ = asked_at + period_;
   if (!setup_.sets_caps) return;
-  if (!has_been_safe_) {
+  if (std::exchange(server_sets_caps_, lease.sets_caps) != lease.sets_caps) has_been_safe_ = false;
+  if (lease.hands_back && set_caps([](const Nvml::Gpu& gpu) { return *gpu.max_cap; }))
+    log_line("Wattle is released, so caps are at their highest");
+  if (!lease.sets_caps) {
+    lease_end_.reset();
+  } else if (!has_been_safe_) {
     fall_back("the agent starts");
     next_report_ = {};
   } else if (lease.length > Duration::zero() && wall_time() < asked_at + lease.length) {

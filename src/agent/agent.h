@@ -43,6 +43,7 @@ class Agent {
   Duration period_ = std::chrono::seconds(2);
   std::optional<Time> lease_end_;
   bool has_been_safe_ = false;
+  bool server_sets_caps_ = true;  // as it last said
   Time next_report_{};
   std::string server_problem_;
   std::string gpu_problem_;

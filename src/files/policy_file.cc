@@ -170,6 +170,7 @@ void read_grants(const Fields& file, Policy& policy) {
       return parse_integer(text, -kLargestCount, kLargestCount);
     });
     std::vector<std::string> names;
+    names.reserve(policy.queues.size());
     for (const QueuePolicy& queue : policy.queues) names.push_back(lower(queue.name));
     for (std::string& queue : grant.queues) {
       queue = lower(queue);

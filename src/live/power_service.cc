@@ -245,6 +245,8 @@ AgentLease PowerService::answer(Core& core, AgentReport report) {
   readings_[{agent.report.reading.name, kAgentSource, true}] = agent.report.reading;
 
   AgentLease lease{.period = policy_.period, .safe_share = control_->safe_share(*node)};
+  lease.sets_caps = policy_.sets_caps() && !core.is_dry_run() && !core.pause().released;
+  lease.hands_back = core.pause().released;
   if (!policy_.sets_caps() || !core.may_act() || !agent.report.sets_caps) return lease;
   lease.length = policy_.lease;
   if (core.pause().caps) return lease;

@@ -219,7 +219,10 @@ class Market {
       Watts excess = 0;
     };
     Trial low;
-    if (before == 0 && (low.excess = demand(0) - room) <= kCloseEnough * room) return 0;
+    if (before == 0) {
+      low.excess = demand(0) - room;
+      if (low.excess <= kCloseEnough * room) return 0;
+    }
     Trial high{-1};
     double price = before > 0 ? before : latest_price_;
     int side = 0;
@@ -230,7 +233,10 @@ class Market {
         if (side > 0) high.excess /= 2;
         low = {price, excess};
       } else {
-        if (low.excess == 0 && (low.excess = demand(0) - room) <= 0) return 0;
+        if (low.excess == 0) {
+          low.excess = demand(0) - room;
+          if (low.excess <= 0) return 0;
+        }
         if (side < 0) low.excess /= 2;
         high = {price, excess};
       }

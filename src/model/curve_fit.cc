@@ -75,6 +75,11 @@ CurveFit fit_curve(std::span<const Sweep> sweeps, const GpuModel& gpu) {
   for (const Sweep& sweep : sweeps) {
     const Sweep::Run& uncapped = sweep.runs.back();
     const Watts draw = uncapped.draw > 0 ? uncapped.draw : uncapped.cap;
+    if (uncapped.cap > 1.2 * gpu.max_watts || uncapped.cap < 0.7 * gpu.max_watts) {
+      throw InputError("a sweep's highest cap is " + format_watts(uncapped.cap) + ", and that of " +
+                           gpu.name + " is " + format_watts(gpu.max_watts),
+                       "name the GPU that was measured with --gpu, or run each job uncapped too");
+    }
     draws += draw;
     for (const Sweep::Run& run : std::span(sweep.runs).first(sweep.runs.size() - 1)) {
       if (run.cap >= draw || run.cap <= gpu.idle_watts) continue;

@@ -107,7 +107,8 @@ class PowerGrid::Feeds {
           low.first, high.first, trial % 3 == 2 ? 0.5 : low.second / (low.second - high.second));
       const Watts excess = draw_at(feed, factor, members) - goal;
       if (std::abs(excess) < 1e-5 * goal) return;
-      (excess > 0 ? high : low) = {factor, excess};
+      auto& side = excess > 0 ? high : low;
+      side = {factor, excess};
     }
   }
 

@@ -12,12 +12,12 @@ constexpr Seconds kEventDelay = 1;
 constexpr int kRecentRequests = 256;
 
 BytesPerSecond fastest_beyond_leaf(const KvPaths& paths, const KvPaths::Port& port) {
-  constexpr int kLeaf = 2;
+  constexpr int kLeafDistance = 2;
   BytesPerSecond fastest = 0;
   KvPaths::Port other = port;
   for (int distance = 1; distance < paths.distances(); ++distance) {
     other.domains[distance - 1] = -1;
-    if (distance > kLeaf) fastest = std::max(fastest, paths.between(port, other).bandwidth);
+    if (distance > kLeafDistance) fastest = std::max(fastest, paths.between(port, other).bandwidth);
   }
   return fastest;
 }

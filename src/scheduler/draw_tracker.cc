@@ -128,8 +128,8 @@ void DrawTracker::observe(NodeId node, const NodeReading& reading) {
   if (reading.watts && is_sane(*reading.watts, most)) {
     state.chassis_read = reading.at;
     observe_host(node, *reading.watts - type.base_watts - gpu_draw(node, reading.at), reading.at);
-  } else if (reading.watts ||
-             (reading.cpu_watts && !(*reading.cpu_watts >= 0 && *reading.cpu_watts <= most))) {
+  } else if (reading.watts || (reading.cpu_watts &&
+                               std::clamp(*reading.cpu_watts, 0.0, most) != *reading.cpu_watts)) {
     state.absurd_at = reading.at;
   } else if (reading.cpu_watts && !is_fresh(state.chassis_read, reading.at)) {
     observe_host(node, *reading.cpu_watts - type.modules * type.module_base_watts, reading.at);

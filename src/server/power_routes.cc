@@ -31,7 +31,12 @@ Routes power_routes(Loop& loop, PowerService& power, const std::string& agent_to
     };
     return on_loop(loop, answer)({});
   };
-  return {{"GET", "/v1/power", Access::kReader, on_loop(loop, status)},
+  const auto release = [&loop](const Call&) {
+    loop.core().set_pause({true, true, true, true});
+    return json_page(pause_json(loop.core().pause()));
+  };
+  return {{"POST", "/v1/power/release", Access::kOperator, on_loop(loop, release)},
+          {"GET", "/v1/power", Access::kReader, on_loop(loop, status)},
           {"POST", "/v1/power/limits", Access::kOperator, on_loop(loop, change)},
           {"POST", kAgentPath, Access::kAnyone, agent}};
 }

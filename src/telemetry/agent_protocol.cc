@@ -54,13 +54,17 @@ Value lease_json(const AgentLease& lease) {
   return Value::map({{"period_s", to_seconds(lease.period)},
                      {"lease_s", to_seconds(lease.length)},
                      {"safe_watts", lease.safe_share},
+                     {"sets_caps", lease.sets_caps},
+                     {"hands_back", lease.hands_back},
                      {"caps", caps}});
 }
 
 AgentLease lease_from_json(const Value& json) {
   AgentLease lease{.period = parse_duration(json["period_s"].text()),
                    .length = parse_duration(json["lease_s"].text()),
-                   .safe_share = parse_watts(json["safe_watts"].text())};
+                   .safe_share = parse_watts(json["safe_watts"].text()),
+                   .sets_caps = json["sets_caps"].text() != "false",
+                   .hands_back = json["hands_back"].text() == "true"};
   for (const Value& cap : json["caps"].items()) lease.caps[cap.key()] = parse_watts(cap.text());
   return lease;
 }

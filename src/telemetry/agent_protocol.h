@@ -27,6 +27,8 @@ struct AgentLease {
   Duration length{};                  // 0: no caps are granted
   std::map<std::string, Watts> caps;  // by UUID
   Watts safe_share = 0;
+  bool sets_caps = true;    // false: the server leaves caps alone, and so does the agent
+  bool hands_back = false;  // after wattle release: caps go to their highest
 };
 
 Value layout_json(const NodeLayout& layout);

@@ -36,8 +36,8 @@ const std::map<std::string, std::vector<std::string>>& mixes() {
         "share=5% gpus=256|512|1024 duration=4h..24h limit=1..3 tp=8 pp=16 model=llama-405b"}},
       {"power",
        {"share=8% gpus=16|32 duration=1h..6h limit=1..3 workload=training",
-        "share=1.5% gpus=64|128 duration=2h..6h limit=1..3 tp=8 pp=4 model=llama-70b "
-        "workload=training",
+        ("share=1.5% gpus=64|128 duration=2h..6h limit=1..3 tp=8 pp=4 model=llama-70b "
+         "workload=training"),
         "share=22% gpus=4|8|16 duration=30m..5h limit=1..3 workload=fine-tuning",
         "share=28% gpus=1|2|4|8 duration=1h..8h limit=1..3 workload=inference",
         "share=32.5% gpus=1|2|4 duration=10m..6h limit=1..3 workload=light",

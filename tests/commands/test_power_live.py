@@ -9,7 +9,7 @@ import urllib.request
 import pytest
 from kube_lab import PODS, free_port, wait_for
 from power_lab import Exporters, Gpus, build_nvml
-from test_kubernetes import Server, control_plane, lab  # noqa: F401
+
 
 NODES = {"a1": "a", "a2": "a", "b1": "b", "b2": "b"}
 # What a node may draw besides its GPUs, while its CPUs are not measured.
@@ -24,8 +24,8 @@ def nvml(tmp_path_factory):
 class Site:
     """Two racks of two nodes, and a server for them."""
 
-    def __init__(self, kube, wattle):
-        self.kube, self.wattle, self.server = kube, wattle, Server(kube)
+    def __init__(self, kube, wattle, server):
+        self.kube, self.wattle, self.server = kube, wattle, server
         for node in NODES:
             kube.add_node(node)
 
@@ -53,11 +53,8 @@ class Site:
 
 
 @pytest.fixture
-def site(lab, wattle):  # noqa: F811
-    site = Site(lab, wattle)
-    yield site
-    if site.server.process.poll() is None:
-        site.server.stop()
+def site(lab, wattle, server):
+    return Site(lab, wattle, server)
 
 
 @pytest.fixture
@@ -212,8 +209,20 @@ def test_caps_follow_jobs_cuts_and_a_lost_server(site, gpus, tmp_path):
     wait_for(lambda: ("silent_agent", node) in site.alarms())
     gpus[node].agent.send_signal(signal.SIGCONT)
     wait_for(lambda: ("silent_agent", node) not in site.alarms() and max(gpus[node].caps()) > safe)
-    site.server.process.kill()
+    site.server.kill()
     wait_for(lambda: max(cap for one in gpus.values() for cap in one.caps()) == safe)
+
+
+def test_agents_cap_only_for_a_server_that_does_and_release_lifts_the_caps(site, gpus, tmp_path):
+    site.serve("13kW", "--agent-token-file", tmp_path / "token")
+    start_agents(site, gpus, tmp_path, "--set-caps")
+    wait_for(lambda: all("layout" in site.server.get(f"/v1/power?node={node}") for node in NODES))
+    assert rack_caps(gpus, "a") == 16 * 700
+    site.server.stop()
+    site.serve("13kW", "--agent-token-file", tmp_path / "token", "--set-caps")
+    wait_for(lambda: rack_caps(gpus, "a") < 16 * 500)
+    site.wattle("release", "--kubeconfig", site.kube.kubeconfig, "--server", site.server.address)
+    wait_for(lambda: rack_caps(gpus, "a") == 16 * 700)
 
 
 def test_caps_are_off_until_turned_on_and_agents_need_the_token(site, gpus, tmp_path):
