@@ -80,8 +80,11 @@ def sweep_row(design: str, share: float) -> list[str]:
     own = effective(design, share, "wattle")
     policies = "nameplate", "even-caps", static(cap), "power-blind"
     others = [effective(design, share, policy) for policy in policies]
+    # The safe share is a static cap too, and may lie between two steps.
+    best = f" at {cap} W" if others[2] > others[1] else ", the same"
+    others[2] = max(others[1:3])
     cells = [f"{other:.1f} ({gain(own, other)})" for other in others]
-    cells[2] += f" at {cap} W"
+    cells[2] += best
     return [f"{share:.0%}", f"{own:.1f}", *cells]
 
 
@@ -106,7 +109,8 @@ def leaning() -> str:
     return table(["static cap", *(f"{cap} W" for cap in caps)], [["Wattle's gain", *gains]])
 
 
-def assumptions() -> str:
+def other_assumptions() -> list[tuple[str, str, str]]:
+    """A name, facts for the cluster file, and an option."""
     kinds = "training", "fine-tuning", "inference", "light"
     straight = json.dumps({"workloads": [{"name": kind, "speeds": [0, 1]} for kind in kinds]})
     flat = [0, 0.7, 0.92, 0.98, 1]
@@ -118,7 +122,7 @@ def assumptions() -> str:
     def only(kind: str) -> str:
         return f"--class=gpus=1|2|4|8|16 duration=1h..5h limit=1..3 workload={kind}"
 
-    cases = [
+    return [
         ("as stated", "{}", ""),
         ("base 2,000 W", base(2000), ""),
         ("base 3,000 W", base(3000), ""),
@@ -131,19 +135,19 @@ def assumptions() -> str:
         ("model 30% too hopeful", "{}", "--model-error=30%"),
         ("model 30% too gloomy", "{}", "--model-error=-30%"),
     ]
-    baselines = "nameplate", "even-caps", "power-blind"
-    rows = []
-    for name, facts, option in cases:
-        row = [name]
-        for share in 0.6, 0.7:
-            own, *others = (
-                simulate("H100", share, policy, 1, facts, option)["effective_gpus"]
-                for policy in ("wattle", *baselines)
-            )
-            row += [gain(own, other) for other in others]
-        rows.append(row)
-    names = [f"{share}: `{policy}`" for share in ("60%", "70%") for policy in baselines]
-    return table(["H100, gain over", *names], rows)
+
+
+def assumption_row(name: str, facts: str, option: str) -> list[str]:
+    own, *others = (
+        simulate("H100", 0.6, policy, 1, facts, option)["effective_gpus"]
+        for policy in ("wattle", "even-caps", "power-blind")
+    )
+    return [name, f"{own:.1f}", *(gain(own, other) for other in others)]
+
+
+def assumptions() -> str:
+    rows = [assumption_row(*case) for case in other_assumptions()]
+    return table(["H100 at 60%", "`wattle`", "over `even-caps`", "over `power-blind`"], rows)
 
 
 def contention() -> str:
