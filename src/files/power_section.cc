@@ -206,18 +206,4 @@ void read_power_policy(const Fields& file, PowerPolicy& policy) {
   }
 }
 
-Value write_power_policy(const PowerPolicy& policy) {
-  Value map = Value::map({{"mode", kModes.at(policy.mode)},
-                          {"caps", policy.caps},
-                          {"margin", policy.margin},
-                          {"wait", to_seconds(policy.wait)},
-                          {"period", to_seconds(policy.period)},
-                          {"lease", to_seconds(policy.lease)},
-                          {"stale_after", to_seconds(policy.stale_after)},
-                          {"idle_after", to_seconds(policy.idle_after)},
-                          {"hot_celsius", policy.hot_celsius}});
-  if (policy.even_cap) map.add("even_cap", *policy.even_cap);
-  return map;
-}
-
 }  // namespace wattle

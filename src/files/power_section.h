@@ -15,7 +15,6 @@ std::vector<Workload> read_workloads(const Fields& file);
 Value write_workloads(const std::vector<Workload>& workloads);
 
 void read_power_policy(const Fields& file, PowerPolicy& policy);
-Value write_power_policy(const PowerPolicy& policy);
 
 // "09:00" or "9:30:15", as the time since midnight. Throws InputError.
 Duration parse_time_of_day(std::string_view text);
