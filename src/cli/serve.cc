@@ -92,7 +92,7 @@ int serve(const Arguments& arguments) {
   Loop loop(core, *driver);
   Routes routes = scheduler_routes(loop);
   const Services services = start_services(arguments, loop, routes);
-  const auto power = start_power(arguments, loop, routes);
+  const auto power = start_power(arguments, loop, routes, state_path(arguments, ""));
   std::optional<DiscoveryServices> discovery;
   if (arguments.has("--config"))
     discovery.emplace(arguments, state_path(arguments, "cluster.yaml"), kube).attach(loop, routes);
