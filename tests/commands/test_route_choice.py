@@ -7,7 +7,6 @@ import os
 
 import pytest
 from conftest import PROGRAM
-from conftest import PROGRAM
 from kube_lab import PODS, KubeLab, find_programs, wait_for
 from route_lab import RouteLab, cache_trial, prose
 
