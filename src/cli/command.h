@@ -97,6 +97,7 @@ Command resume_command();
 Command serve_command();
 Command show_command();
 Command simulate_command();
+Command submit_command();
 Command why_command();
 
 // Parses the command line and runs it. Returns the exit status.

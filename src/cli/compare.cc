@@ -1,6 +1,6 @@
 #include <filesystem>
 
-#include "cli/replay_inputs.h"
+#include "cli/report_file.h"
 #include "io/console.h"
 
 namespace wattle {
@@ -14,7 +14,8 @@ std::string schedule_path(const Arguments& arguments, const Policy& policy) {
 }
 
 int compare(const Arguments& arguments) {
-  const ReplayInputs inputs(arguments);
+  ReportFile report(arguments);
+  ReplayInputs inputs(arguments);
   std::vector<std::string> names = arguments.all("--policy");
   if (names.empty()) names = {"wattle", "fifo"};
   std::vector<Policy> policies;
@@ -24,7 +25,8 @@ int compare(const Arguments& arguments) {
   std::vector<ReplayResult> results;
   results.reserve(policies.size());
   for (const Policy& policy : policies)
-    results.push_back(inputs.run(policy, schedule_path(arguments, policy)));
+    results.push_back(report.run(inputs, policy, schedule_path(arguments, policy)));
+  report.write_replays();
   warn(rejection_warnings(results.front()));
   print(arguments.has("--json") ? to_json(comparison_json(results)) : comparison_text(results));
   return kDone;
@@ -41,6 +43,7 @@ Command compare_command() {
       {"--policy", "POLICY", policy_option().help + " (default: wattle and fifo)", false, true});
   command.options.push_back(
       {"--schedule", "FILE", "Write each policy's runs: runs.csv gives runs.fifo.csv"});
+  command.options.push_back(report_option());
   return command;
 }
 

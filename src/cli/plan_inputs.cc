@@ -47,6 +47,7 @@ std::vector<Option> history_options(bool required) {
       {"--columns", "MAP", "Other column names and units: submit=queued_at:ms,gpus=num_gpu", false,
        true},
       {"--threads", "N", "Replays at once (default: all cores)"},
+      report_option(),
       json_option()};
 }
 
@@ -75,7 +76,9 @@ std::function<double(std::string_view)> number_between(double least, double most
 }
 
 PlanInputs::PlanInputs(const Arguments& arguments)
-    : arguments_(arguments), study_{.workers = {usable_cores(), run_with_progress}} {
+    : arguments_(arguments),
+      file_(arguments),
+      study_{.workers = {usable_cores(), run_with_progress}} {
   constexpr int kMostThreads = 1024;
   arguments.read_integer("--threads", study_.workers.count, 1, kMostThreads);
   if (arguments.has("--cluster")) study_.cluster = load_cluster(arguments.text("--cluster"));
@@ -120,6 +123,7 @@ void PlanInputs::print_report(PlanReport report) {
   if (check_ && !check_->disagreement.empty()) warnings_.push_back(check_->disagreement);
   report.warnings.insert(report.warnings.begin(), warnings_.begin(), warnings_.end());
   report.assumptions.insert(report.assumptions.end(), assumptions_.begin(), assumptions_.end());
+  file_.write("plan", Value::map({{"plan", plan_json(report)}, {"evidence", report.evidence}}));
   print(arguments_.has("--json") ? to_json(plan_json(report)) : plan_text(report));
   warn(report.warnings);
 }

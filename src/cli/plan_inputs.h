@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/report_file.h"
 #include "report/plan_report.h"
 
 namespace wattle {
@@ -45,6 +46,7 @@ class PlanInputs {
 
  private:
   const Arguments& arguments_;
+  ReportFile file_;
   Study study_;
   bool checked_ = false;
   std::optional<HistoryCheck> check_;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "cli/report_file.h"
 #include "cluster/generator.h"
 #include "io/console.h"
 #include "router/request_trace.h"
@@ -65,10 +66,12 @@ std::vector<Option> route_replay_options() {
           {"--throttled", "N", "Replay: so many workers run at half speed, and no router is told"},
           {"--model-error", "SHARE", "Replay: workers and links are this much slower than stated"},
           {"--block-tokens", "N", "Replay: the tokens in a block of the trace (default: 512)"},
+          report_option(),
           json_option()};
 }
 
 int replay_routing(const Arguments& arguments, const WorkerSpec& model) {
+  ReportFile report(arguments);
   int count = 0;
   arguments.read_integer("--workers", count, 1, kMostWorkers);
   const Cluster cluster = arguments.has("--cluster")
@@ -94,6 +97,7 @@ int replay_routing(const Arguments& arguments, const WorkerSpec& model) {
       read_request_trace(read_text_file(arguments.text("--replay")), block_tokens, warnings);
   warn(warnings);
   const ServingReplay replay = replay_serving(cluster, setup, requests, rules);
+  report.write("routing", serving_json(replay));
   print(arguments.has("--json") ? to_json(serving_json(replay)) : serving_text(replay));
   return kDone;
 }

@@ -31,6 +31,7 @@ std::vector<Command> commands() {
       route_command(),
       agent_command(),
       power_command(),
+      submit_command(),
       queue_command(),
       why_command(),
       pause_command(),

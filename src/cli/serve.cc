@@ -1,5 +1,7 @@
 #include <filesystem>
 
+#include "base/text.h"
+#include "cli/serve_demo.h"
 #include "cli/serve_discovery.h"
 #include "cli/serve_power.h"
 #include "cli/server_access.h"
@@ -13,6 +15,8 @@
 #include "live/policy_reloader.h"
 #include "live/recorder.h"
 #include "live/slurm_driver.h"
+#include "server/dashboard.h"
+#include "server/power_routes.h"
 #include "server/scheduler_routes.h"
 #include "traces/outage_file.h"
 
@@ -25,7 +29,7 @@ bool uses_kubernetes(const Arguments& arguments) {
   if (arguments.has("--kubeconfig") || arguments.has("--in-cluster")) return true;
   if (arguments.has("--slurm") || arguments.has("--config")) return false;
   throw InputError("there is nothing to serve",
-                   "give --kubeconfig, --in-cluster, --slurm or --config");
+                   "give --kubeconfig, --in-cluster, --slurm, --config or --demo");
 }
 
 // Empty without --state.
@@ -80,12 +84,50 @@ Services start_services(const Arguments& arguments, Loop& loop, Routes& routes) 
   return services;
 }
 
+std::string router_url(const Arguments& arguments) {
+  std::string address = arguments.text("--router");
+  while (address.ends_with('/')) address.pop_back();
+  if (contains(address, "@"))
+    throw InputError({"--router"}, "the URL holds a login, which pages would show", "leave it out");
+  return address.empty() || contains(address, "://") ? address : "http://" + address;
+}
+
+void plan_maintenance(const Arguments& arguments, Core& core) {
+  if (!arguments.has("--outages")) return;
+  for (const Outage& outage : read_outages(read_text_file(arguments.text("--outages")), nullptr))
+    core.apply(MaintenancePlanned{outage.nodes, outage.start, outage.end});
+}
+
+int serve_demo(const Arguments& arguments, Core& core) {
+  PowerService power({.has_agents = true, .sets_caps = core.policy().power.sets_caps()});
+  DemoDriver driver(core, power, make_demo(arguments, core));
+  Loop loop(core, driver);
+  Routes routes = scheduler_routes(loop);
+  const Services services = start_services(arguments, loop, routes);
+  core.add(power);
+  std::ranges::move(power_routes(loop, power, ""), std::back_inserter(routes));
+  Dashboard dashboard(loop, power, &driver, router_url(arguments));
+  dashboard.add_to(routes);
+  plan_maintenance(arguments, core);
+  stop_gently_on_signal();
+  // A demo that cannot be opened is of no use, so it does not run without its address.
+  const auto server = listen(arguments, {kDefaultAddress}, std::move(routes));
+  log_line("the cluster is simulated; open " + server->url() + " in a browser");
+  loop.run(stop_requested);
+  return kDone;
+}
+
 int serve(const Arguments& arguments) {
   Warnings warnings;
   Core core(load_policy(arguments.text("--policy", "wattle"), warnings),
             arguments.has("--dry-run"));
   warn(warnings);
   if (arguments.has("--cluster")) core.set_wiring(load_cluster(arguments.text("--cluster")));
+  if (arguments.has("--demo")) return serve_demo(arguments, core);
+  for (const Option& option : demo_options()) {
+    if (arguments.has(option.name))
+      throw InputError({option.name}, "it is for the demo", "give --demo too");
+  }
   std::optional<HttpEndpoint> kube;
   if (uses_kubernetes(arguments)) kube = read_kubeconfig(arguments.text("--kubeconfig"));
   const std::unique_ptr<Driver> driver = make_driver(arguments, core, kube);
@@ -93,13 +135,13 @@ int serve(const Arguments& arguments) {
   Routes routes = scheduler_routes(loop);
   const Services services = start_services(arguments, loop, routes);
   const auto power = start_power(arguments, loop, routes);
+  Dashboard dashboard(loop, dynamic_cast<const PowerService&>(*power), nullptr,
+                      router_url(arguments));
+  dashboard.add_to(routes);
   std::optional<DiscoveryServices> discovery;
   if (arguments.has("--config"))
     discovery.emplace(arguments, state_path(arguments, "cluster.yaml"), kube).attach(loop, routes);
-  if (arguments.has("--outages")) {
-    for (const Outage& outage : read_outages(read_text_file(arguments.text("--outages")), nullptr))
-      core.apply(MaintenancePlanned{outage.nodes, outage.start, outage.end});
-  }
+  plan_maintenance(arguments, core);
   stop_gently_on_signal();
   const auto server =
       listen(arguments, discovery ? discovery->listening() : Listening(), std::move(routes));
@@ -118,6 +160,7 @@ Command serve_command() {
       {{"--kubeconfig", "FILE", "Schedule pods on this API server"},
        {"--in-cluster", "", "Or on the one that this pod runs in"},
        {"--slurm", "", "Or steer the Slurm jobs that are held for Wattle"},
+       {"--demo", "", "Or schedule a simulated cluster in fast time, to try the dashboard"},
        {"--dry-run", "", "Change nothing, and report Wattle's choices beside what happened"},
        {"--cluster", "FILE", "Take the wiring from this file, not from labels or Slurm"},
        {"--config", "FILE", "Or keep it live from these sources, and serve Topograph's API"},
@@ -131,10 +174,12 @@ Command serve_command() {
         "To undo a start that has not come about (default: 5m, on Slurm 30s)"},
        {"--lease", "TIME", "Of the leader among replicas; 0 elects none (default: 15s)"},
        {"--lease-namespace", "NAME", "Where the Lease is (default: kube-system)"},
+       {"--router", "ADDRESS", "Of a wattle route, to show its hit rate and latency"},
        {"--poll", "TIME", "Between two looks at Slurm (default: 2s)"}},
       serve};
   std::ranges::move(listening_options(), std::back_inserter(command.options));
   std::ranges::move(power_options(), std::back_inserter(command.options));
+  std::ranges::move(demo_options(), std::back_inserter(command.options));
   return command;
 }
 

@@ -1,15 +1,17 @@
 
-#include "cli/replay_inputs.h"
+#include "cli/report_file.h"
 #include "io/console.h"
 
 namespace wattle {
 namespace {
 
 int simulate(const Arguments& arguments) {
-  const ReplayInputs inputs(arguments);
+  ReportFile report(arguments);
+  ReplayInputs inputs(arguments);
   const Policy policy = inputs.policy(arguments.text("--policy", "wattle"));
   const ReplayResult result =
-      inputs.run(policy, arguments.text("--schedule"), arguments.text("--energy"));
+      report.run(inputs, policy, arguments.text("--schedule"), arguments.text("--energy"));
+  report.write_replays();
   warn(rejection_warnings(result));
   if (arguments.text("--schedule") != "-" && arguments.text("--energy") != "-") {
     print(arguments.has("--json") ? to_json(replay_json(result)) : replay_text(result));
@@ -26,6 +28,7 @@ Command simulate_command() {
   command.options.push_back(policy_option());
   command.options.push_back({"--schedule", "FILE", "Write a CSV row for each node of each run"});
   command.options.push_back({"--energy", "FILE", "Write a CSV row with the energy of each job"});
+  command.options.push_back(report_option());
   return command;
 }
 

@@ -81,6 +81,7 @@ class Replay {
       *mean = window > 0 ? *mean / window : 0;
     }
     outcome_.slowdown.add(slowdown_, window > 0 ? 1 / window : 0);
+    if (options_.on_outcome) options_.on_outcome(outcome_);
     return std::move(outcome_);
   }
 
@@ -155,6 +156,10 @@ class Replay {
     outcome_.stranded_gpus += world_.stranded_gpus() * seconds;
     slowdown_.add(world_.slowdown(), seconds);
     account_for_power(time - now_, seconds);
+    if (options_.on_span) {
+      options_.on_span({now_, time, world_.allocated_gpus(), world_.effective_gpus(),
+                        world_.grid().total_draw(), arrived_ - finished_ - running_});
+    }
     if (world_.next_end().first < kNever || next_arrival() < kNever || rig_.has_incidents_ahead())
       last_busy_ = time;
     now_ = time;
@@ -224,6 +229,7 @@ class Replay {
     outcome.leaves = world_.topology().domains_spanned(tier_level(0), nodes);
     outcome.spines = world_.topology().domains_spanned(tier_level(1), nodes);
     job.running = true;
+    ++running_;
     job.size = size_of(*demand);
     rig_.started(id, *demand, allocation, trace_[job.index].job.priority, now_);
     JobPower power = rig_.true_power(job.index, *demand, allocation);
@@ -286,6 +292,7 @@ class Replay {
     outcome_.disruptions.resizes += ending == RunRecord::kResized ? 1 : 0;
 
     job.running = false;
+    --running_;
     job.gpu_seconds_left = std::max(job.gpu_seconds_left - progress * job.size, 0.0);
     job.pause = policy_.preemption.restart_time;
     leaving_.erase({std::exchange(job.must_leave, kNever), id});
@@ -353,6 +360,7 @@ class Replay {
   Time wake_up_ = kNever;
   Time last_busy_{};
   int arrived_ = 0;
+  int running_ = 0;
   int finished_ = 0;
   bool must_decide_ = false;
   bool inspected_ = false;

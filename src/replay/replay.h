@@ -29,6 +29,16 @@ struct Waiter {
   std::function<Explanation()> explain;
 };
 
+// How the cluster stood between two events.
+struct ReplaySpan {
+  Time from{};
+  Time to{};
+  double allocated_gpus = 0;
+  double effective_gpus = 0;
+  Watts watts = 0;
+  int waiting_jobs = 0;
+};
+
 struct ReplayOptions {
   bool slowdown = true;
   // The scheduler believes the network and the power curves this much better than it is (negative:
@@ -41,6 +51,8 @@ struct ReplayOptions {
   Time inspect_at = kNever;
   std::function<void(const Waiter&)> inspect;
   PowerOptions power;
+  std::function<void(const ReplaySpan&)> on_span;
+  std::function<void(const Outcome&)> on_outcome;
 };
 
 // Runs a trace through the scheduler on a simulated cluster, jumping from event to event.

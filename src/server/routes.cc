@@ -3,10 +3,18 @@
 #include <future>
 
 #include "base/text.h"
+#include "io/base64.h"
 #include "io/digest.h"
 
 namespace wattle {
 namespace {
+
+constexpr const char* kBrowserLogin =
+    R"(Basic realm="Wattle: any name, and the token as password")";
+
+bool is_from_browser(const Call& call) {
+  return wants_html(call) || call.header("user-agent").starts_with("Mozilla/");
+}
 
 Page refusal(int status, const std::string& cause) {
   return {.status = status, .body = cause + "\n"};
@@ -18,17 +26,33 @@ bool is_from_other_site(const Call& call) {
   return !origin.empty() && !origin.ends_with("://" + call.header("host"));
 }
 
+// A browser cannot be told to send a bearer token, so it may give one as the password of any user.
+// It then sends that unasked, which is why such a login only reads.
+bool logs_in_with(const Call& call, const std::string& token) {
+  constexpr std::string_view kScheme = "Basic ";
+  const std::string header = call.header("authorization");
+  if (token.empty() || !header.starts_with(kScheme)) return false;
+  try {
+    const std::string login = decode_base64(header.substr(kScheme.size()));
+    return same_secret(login.substr(login.find(':') + 1), token);
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
 Page guarded(const Route& route, const Call& call, const Tokens& tokens) {
   const bool operates =
       tokens.of_operator.empty() ? tokens.of_reader.empty() : bears(call, tokens.of_operator);
-  const bool reads = operates || tokens.reading_is_open || bears(call, tokens.of_reader);
+  const bool reads = operates || tokens.reading_is_open || bears(call, tokens.of_reader) ||
+                     logs_in_with(call, tokens.of_reader) || logs_in_with(call, tokens.of_operator);
   if (route.access == Access::kOperator &&
       (is_from_other_site(call) || (!operates && bears(call, tokens.of_reader))))
     return refusal(403, "only the operator may do this");
   if ((route.access == Access::kOperator && !operates) ||
       (route.access == Access::kReader && !reads)) {
     Page page = refusal(401, "send the server's token as \"Authorization: Bearer TOKEN\"");
-    page.headers["WWW-Authenticate"] = "Bearer";
+    page.headers["WWW-Authenticate"] =
+        route.access == Access::kReader && is_from_browser(call) ? kBrowserLogin : "Bearer";
     return page;
   }
   try {
@@ -47,6 +71,8 @@ Page guarded(const Route& route, const Call& call, const Tokens& tokens) {
 bool bears(const Call& call, const std::string& token) {
   return !token.empty() && same_secret(call.header("authorization"), "Bearer " + token);
 }
+
+bool wants_html(const Call& call) { return contains(call.header("accept"), "text/html"); }
 
 HttpServer::Handler dispatch(Routes routes, Tokens tokens) {
   return [routes = std::move(routes), tokens = std::move(tokens)](const Call& call) {

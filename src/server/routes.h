@@ -40,6 +40,7 @@ HttpServer::Handler dispatch(Routes routes, Tokens tokens);
 HttpServer::Handler on_loop(Loop& loop, HttpServer::Handler answer);
 
 Page json_page(const Value& document);
+bool wants_html(const Call& call);
 // Whether the call has "Authorization: Bearer TOKEN". Never for an empty token.
 bool bears(const Call& call, const std::string& token);
 

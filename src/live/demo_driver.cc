@@ -1,0 +1,259 @@
+#include "live/demo_driver.h"
+
+#include <fmt/core.h>
+
+#include "base/limits.h"
+#include "base/text.h"
+#include "io/clock.h"
+#include "workload/job_fields.h"
+
+namespace wattle {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Also the agents' period. A slow machine lets simulated time fall behind, and skips none of it.
+constexpr Duration kLongestDemoStep = 1min;
+constexpr std::size_t kLongestDemoField = 200;
+
+void suit_policy_to_fast_time(Core& core) {
+  if (core.policy().power.period == kLongestDemoStep) return;
+  Policy policy = core.policy();
+  policy.power.period = kLongestDemoStep;
+  policy.power.lease = policy.power.stale_after = 10 * kLongestDemoStep;
+  core.set_policy(std::move(policy));
+}
+
+void read_demo_field(const Value& item, JobDraft& draft, Duration& duration) {
+  if (!item.is_scalar() || item.text().size() > kLongestDemoField)
+    throw InputError("it is not a number or a short text", "give up to 200 characters");
+  const std::string key = key_form(item.key());
+  if (trim(item.text()).empty()) return;
+  if (key == "name") {
+    draft.job.name = trim(item.text());
+  } else if (key == "duration") {
+    duration = parse_duration(item.text());
+  } else if (const JobField* field = find_job_field(key)) {
+    field->read(draft, item.text());
+  } else {
+    throw InputError("a job has no such field", "see wattle submit --help");
+  }
+}
+
+TraceJob read_demo_job(const Value& request) {
+  JobDraft draft;
+  Duration duration = 1h;
+  for (const Value& item : request.items())
+    located({"the job"}, item.key(), [&] { read_demo_field(item, draft, duration); });
+  if (draft.role.resources == Resources()) throw InputError("the job has no size", "give its gpus");
+  draft.job.demand = std::make_shared<const Demand>(finish_demand(draft, {finish_role(draft)}));
+  return {std::move(draft.job), {}, duration};
+}
+
+}  // namespace
+
+DemoDriver::DemoDriver(Core& core, PowerService& power, DemoSetup setup)
+    : Driver(core),
+      power_(power),
+      setup_(std::move(setup)),
+      world_(setup_.cluster, true, Throttling::kClocks),
+      last_wall_(wall_time()),
+      round_began_(core.now()),
+      next_failure_(core.now() + 10min),
+      next_power_event_(core.now() + 20min) {
+  core.set_clock([this] { return next_time(); });
+}
+
+Time DemoDriver::next_time() {
+  const Time wall = wall_time();
+  const Duration due = from_seconds(to_seconds(wall - last_wall_) * setup_.speed);
+  if (due > 0s) last_wall_ = wall;
+  if (due > kLongestDemoStep) wake();
+  return core_.now() + std::min(due, kLongestDemoStep);
+}
+
+void DemoDriver::turn() {
+  suit_policy_to_fast_time(core_);
+  if (!core_.is_in_charge()) {
+    core_.apply(ClusterChanged{setup_.cluster});
+    core_.set_in_charge(true);
+    for (const TraceJob& job : std::exchange(setup_.backlog, {})) add(job.job, job.duration);
+  }
+  stop_those_due();
+  fail_nodes();
+  admit_arrivals();
+  world_.settle(core_.now());
+  if (core_.now() >= next_reports_) play_agents();
+  cut_power();
+  for (const Decision& decision : core_.decide()) carry_out(decision);
+  world_.settle(core_.now());
+}
+
+Status DemoDriver::status() const {
+  return {.current = core_.is_in_charge(),
+          .nodes = core_.cluster().nodes.size(),
+          .running_jobs = count_of(running_),
+          .waiting_jobs = count_of(core_.jobs()) - count_of(running_)};
+}
+
+std::vector<WaitingJob> DemoDriver::waiting_jobs(const WantedJobs& wanted, int most) {
+  std::vector<WaitingJob> jobs;
+  for (const auto& [id, live] : core_.jobs()) {
+    if (count_of(jobs) == most) break;
+    if (live.started || !wanted(live.job.name)) continue;
+    add_explanation(jobs.emplace_back(WaitingJob{live.job.name, core_.scheduler().queue_of(id)}),
+                    core_.scheduler().explain(id, core_.now()), core_.now());
+  }
+  return jobs;
+}
+
+std::string DemoDriver::submit(const Value& request) {
+  TraceJob job = read_demo_job(request);
+  check_workload(setup_.cluster->workloads, job.job.demand->workload);
+  if (count_of(core_.jobs()) >= limits::kJobs)
+    throw InputError("the queue is full", "wait for some jobs to end");
+  if (job.job.name.empty()) job.job.name = fmt::format("job-{}", ++numbered_);
+  std::string name = job.job.name;
+  if (std::ranges::any_of(core_.jobs(),
+                          [&](const auto& other) { return other.second.job.name == name; }))
+    throw InputError("there is a job " + quote(name) + " already", "choose another name");
+  add(std::move(job.job), job.duration);
+  turn();
+  return name;
+}
+
+void DemoDriver::add(Job job, Duration work) {
+  if (job.name.empty())
+    job.name = fmt::format(
+        "{}-{}", job.demand->workload.empty() ? "notebook" : job.demand->workload, ++numbered_);
+  if (free_ids_.empty()) free_ids_.push_back(work_left_.add({}));
+  const JobId id = free_ids_.back();
+  free_ids_.pop_back();
+  work_left_[id] = work;
+  core_.apply(JobSubmitted{id, std::move(job), core_.now()});
+}
+
+void DemoDriver::admit_arrivals() {
+  const Trace& trace = setup_.arrivals;
+  while (!trace.empty() && round_began_ + trace[next_arrival_].submit <= core_.now()) {
+    // Users stop submitting to a cluster that is far behind, so the demo can run for ever.
+    if (status().waiting_jobs < setup_.cluster->nodes.size())
+      add(trace[next_arrival_].job, trace[next_arrival_].duration);
+    if (++next_arrival_ < trace.size()) continue;
+    next_arrival_ = 0;
+    round_began_ += trace.back().submit + kLongestDemoStep;
+  }
+}
+
+void DemoDriver::stop_those_due() {
+  while (world_.next_end().first <= core_.now()) end(world_.next_end().second, true);
+  for (const auto& [id, deadline] : std::map(leaving_)) {
+    if (deadline <= core_.now()) interrupt(id);
+  }
+}
+
+void DemoDriver::interrupt(JobId id) {
+  const Duration done = world_.stop(id, core_.now()).work;
+  if (const auto every = core_.jobs().at(id).job.checkpoint) work_left_[id] -= done - done % *every;
+  running_.erase(id);
+  leaving_.erase(id);
+  core_.apply(JobInterrupted{id});
+}
+
+void DemoDriver::end(JobId id, bool completed) {
+  if (running_.erase(id) > 0) world_.stop(id, core_.now());
+  leaving_.erase(id);
+  core_.apply(JobEnded{id, completed});
+  free_ids_.push_back(id);
+}
+
+void DemoDriver::carry_out(const Decision& decision) {
+  if (const auto* start = std::get_if<Start>(&decision)) {
+    running_.insert(start->id);
+    world_.start(start->id, start->demand, start->allocation,
+                 expected_power(*setup_.cluster, *start->demand, start->allocation),
+                 work_left_[start->id], core_.now());
+  } else if (const auto* preempt = std::get_if<Preempt>(&decision)) {
+    leaving_[preempt->id] = preempt->deadline;
+  } else if (const auto* refusal = std::get_if<Refuse>(&decision)) {
+    end(refusal->id, false);
+  } else if (const auto* expiry = std::get_if<Expire>(&decision)) {
+    end(expiry->id, false);
+  }
+}
+
+void DemoDriver::fail_nodes() {
+  for (const auto& [node, repaired] : std::map(repairs_)) {
+    if (repaired > core_.now()) continue;
+    repairs_.erase(node);
+    core_.apply(NodeAvailability{node, true});
+  }
+  if (core_.now() < next_failure_) return;
+  next_failure_ = core_.now() + 90min;
+  const NodeId node{static_cast<int>(random_() % setup_.cluster->nodes.size())};
+  repairs_[node] = core_.now() + 1h;
+  core_.apply(NodeAvailability{node, false});
+  for (const JobId id : world_.jobs_on(node)) interrupt(id);
+  core_.report({"failure", setup_.cluster->nodes[node].name, "the demo takes it down for an hour"});
+}
+
+void DemoDriver::cut_power() {
+  const PowerTree& tree = world_.grid().tree();
+  if (core_.now() < next_power_event_ || tree.feeds() == 0) return;
+  next_power_event_ = core_.now() + 45min;
+  Value request = Value::map({{"name", cut_feed_}, {"limit", "default"}});
+  if (std::exchange(cut_feed_, "").empty()) {
+    const PowerTree::Domain& feed = tree[static_cast<int>(random_() % tree.feeds())];
+    const Watts usual = std::min(feed.spec.limit.value_or(feed.peak), feed.peak);
+    cut_feed_ = feed.spec.name;
+    request = Value::map({{"name", cut_feed_}, {"limit", std::round(0.7 * usual)}});
+  }
+  power_.change_limits(core_, request);
+}
+
+// Draws and caps are the simulated grid's. The other figures are made up from the draws.
+NodeReading DemoDriver::read_node(NodeId node) {
+  const NodeType& type = setup_.cluster->type_of(node);
+  std::vector<Watts> draws;
+  NodeReading reading{.name = setup_.cluster->nodes[node].name};
+  reading.cpu_watts = world_.grid().read(node, draws) + type.modules * type.module_base_watts;
+  reading.gpus.reserve(draws.size());
+  double busy = 0;
+  for (int index = 0; index < count_of(draws); ++index) {
+    const double load = std::max(draws[index] - type.gpu.idle_watts, 0.0) / type.gpu.max_watts;
+    busy += load / count_of(draws);
+    reading.gpus.push_back(
+        {.index = index,
+         .uuid = std::to_string(index),
+         .watts = draws[index],
+         .cap = world_.grid().cap(node, index),
+         .min_cap = type.gpu.min_watts,
+         .max_cap = type.gpu.max_watts,
+         .utilization = std::min(1.4 * load, 1.0),
+         .memory_used = std::min(load, 0.95) * static_cast<double>(type.gpu.memory),
+         .celsius = 30 + 48 * load + node.value % 7});
+  }
+  reading.network_rate = 0.1 * busy * type.nics * type.nic_bandwidth;
+  reading.disk_rate = 0.02 * busy * type.nvme_bandwidth;
+  return reading;
+}
+
+void DemoDriver::play_agents() {
+  next_reports_ = core_.now() + kLongestDemoStep;
+  ++reports_;
+  for (const NodeId node : setup_.cluster->nodes.ids()) {
+    const AgentLease lease = power_.answer(
+        core_,
+        {.reading = read_node(node), .sets_caps = true, .process = "demo", .sequence = reports_});
+    for (const auto& [uuid, cap] : lease.caps) {
+      if (cap != world_.grid().cap(node, std::stoi(uuid)))
+        world_.grid().set_cap(node, std::stoi(uuid), cap);
+    }
+  }
+  const PowerLimits& limits = power_.control()->limits();
+  for (int domain = 0; domain < world_.grid().tree().size(); ++domain)
+    world_.grid().set_limit(domain, limits.at(domain, core_.now()),
+                            power_.control()->other_load(domain));
+}
+
+}  // namespace wattle

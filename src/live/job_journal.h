@@ -1,0 +1,92 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/statistics.h"
+#include "live/core.h"
+
+namespace wattle {
+
+// What has happened to one job.
+struct JobStory {
+  struct Entry {
+    Time at{};
+    const char* kind = "";
+    std::string detail;
+  };
+  JobId id;                 // none once it has ended
+  std::int64_t number = 0;  // in order of arrival
+  std::string queue;
+  std::optional<Time> first_start;
+  double earlier_joules = 0;
+  std::vector<Entry> entries;
+  // Reasons are costly, so they are worked out only for the jobs that someone looks at.
+  std::optional<Time> explained;
+  Explanation why;
+};
+
+struct EndedJob {
+  LiveJob live;  // as it last was
+  JobStory story;
+  Time at{};
+  bool completed = false;
+};
+
+// Durations of the last hour, in seconds.
+class RecentTimes {
+ public:
+  void add(Time now, Duration duration);
+  [[nodiscard]] std::vector<double> at(Time now) const;
+
+  double total_seconds = 0;
+  std::int64_t total_count = 0;
+
+ private:
+  std::deque<std::pair<Time, double>> times_;
+};
+
+// Follows every job from its submission, and remembers the latest ones that have ended.
+class JobJournal : public Service {
+ public:
+  void applying(const Core& core, const Event& event) override;
+  void decided(const Core& core, const std::vector<Decision>& decisions) override;
+  // Asks the scheduler which queues the new jobs went to.
+  void file_arrivals(const Core& core);
+
+  [[nodiscard]] JobStory& story(JobId id) { return stories_[id]; }
+  [[nodiscard]] const std::set<JobId>& running() const { return running_; }
+  // The latest first.
+  [[nodiscard]] const std::deque<EndedJob>& ended() const { return ended_; }
+  // By the policy's queues, with "other" for any further names.
+  [[nodiscard]] std::map<std::string, int> depths(const Core& core) const;
+
+  struct Tallies {
+    RecentTimes waits;
+    RecentTimes completions;
+    RecentTimes preemptions;
+    double lost_gpu_seconds = 0;
+  };
+  [[nodiscard]] const Tallies& tallies() const { return tallies_; }
+
+ private:
+  void arrive(JobId id, Time submitted);
+  void start(const Core& core, JobId id, const Allocation& allocation, Time at);
+  void interrupt(const Core& core, JobId id);
+  void end(const Core& core, const JobEnded& event);
+  void count_waiting(const JobStory& story, int change);
+
+  IdVector<JobId, JobStory> stories_;
+  std::set<JobId> unfiled_;
+  std::set<JobId> running_;
+  std::deque<EndedJob> ended_;
+  std::map<std::string, int> depths_;
+  std::int64_t arrivals_ = 0;
+  Tallies tallies_;
+};
+
+}  // namespace wattle

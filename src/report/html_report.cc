@@ -1,0 +1,32 @@
+#include "report/html_report.h"
+
+#include <fmt/core.h>
+
+#include "web/web_files.h"
+
+namespace wattle {
+
+std::string html_report(const std::string& kind, Value data) {
+  data.set("kind", kind);
+  // Without a "<", no name in the data can end its element.
+  std::string json;
+  for (const char c : to_compact_json(data)) json += c == '<' ? "\\u003c" : std::string(1, c);
+  return fmt::format(R"(<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy"
+  content="default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:">
+<link rel="icon" href="data:,">
+<title>Wattle report</title>
+<style>{}</style>
+<main id="main"><noscript>This report needs JavaScript to draw itself.</noscript></main>
+<script id="data" type="application/json">{}</script>
+<script>{}</script>
+<script>{}</script>
+</html>
+)",
+                     web::style(), json, web::chart_library(), web::report_script());
+}
+
+}  // namespace wattle

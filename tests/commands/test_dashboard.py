@@ -1,0 +1,162 @@
+"""`wattle serve --demo`, `wattle submit`, the JSON API and the dashboard."""
+import base64
+import csv
+import io
+import json
+import urllib.parse
+
+import pytest
+import yaml
+from browser import HOSTILE, WEB, browse
+from kube_lab import wait_for
+
+
+def ask(server, path, **query):
+    return json.loads(server.get(f"/v1/{path}?{urllib.parse.urlencode(query)}") or "null")
+
+
+def submit(wattle, server, *options, **more):
+    return wattle.json("submit", "--server", server.address, *options, **more)
+
+
+@pytest.fixture
+def quiet(wattle, serve):
+    """Starts a demo of eight nodes that has only the jobs that the test submits."""
+    names = [HOSTILE.translate({ord(c): None for c in " ()"}), "n[2-8]"]
+    nodes = [{"names": name, "type": "dgx-h100", "fabric": ["leaf"]} for name in names]
+    cluster = wattle.write("cluster.json", {"nodes": nodes})
+
+    def start(*options):
+        server = serve().start("--demo", "--cluster", cluster, "--quiet", "--backlog", 0, *options)
+        server.first_node = names[0]
+        return server
+
+    return start
+
+
+def test_a_job_waits_starts_and_completes(wattle, quiet):
+    server = quiet("--speed", 1200)
+    first = submit(wattle, server, "--name", "first", "--gpus", 64, "--duration", "2h")
+    second = submit(
+        wattle, server, "--name", "second", "--gpus", 12, "--nodes", 2, "--duration", "10m"
+    )
+    assert first["state"] == "running" and len(first["placement"]) == 8
+    assert second["state"] == "waiting" and second["reason"] and second["starts_in_s"] > 0
+    assert '"second" waits' in wattle("why", "second", "--server", server.address).stdout.replace(
+        "'", '"'
+    )
+
+    wait_for(lambda: ask(server, "job", name="second")["state"] == "completed")
+    job = ask(server, "job", name="second")
+    assert [entry["event"] for entry in job["history"]] == ["submitted", "started", "completed"]
+    # Twelve GPUs and their share of two nodes, for ten minutes.
+    assert 0.5 < job["kwh"] < 4
+    now = ask(server, "overview")["now"]
+    assert now["wait_s"]["p99"] == pytest.approx(job["started_s"] - job["submitted_s"], abs=0.1)
+    assert now["wait_s"]["p99"] > 3600
+    assert server.metric("wattle_jobs_completed_total") == 2
+
+
+def test_the_accounts_name_what_is_lost(wattle, quiet):
+    server = quiet("--speed", 1)
+    submit(wattle, server, "--gpus", 3)
+    now = ask(server, "overview")["now"]
+    accounts = {use: gpus for use, gpus in now["gpu_accounts"].items() if gpus}
+    assert accounts == pytest.approx({"effective": 3, "fragmentation": 5, "idle": 56})
+    assert now["fragmentation"] == 5 / 64
+    assert sorted(ask(server, "nodes")["held_milligpus"]) == [0] * 7 + [3000]
+
+
+def test_the_demo_fails_nodes_and_cuts_power_and_its_gpus_add_up(serve):
+    server = serve().start("--demo", "--speed", 1000)
+    wait_for(lambda: any(f["limit"] < f["usual_limit"] for f in ask(server, "feeds")["feeds"]))
+    wait_for(lambda: any(ask(server, "nodes")["out_of_service"]))
+    overview = ask(server, "overview")
+    assert len(overview["history"]) > 1
+    for survey in overview["history"]:
+        assert sum(survey["gpu_accounts"].values()) == pytest.approx(432)
+    assert sum(overview["now"]["waiting"].values()) == overview["waiting_jobs"]
+
+
+def test_bad_jobs_and_questions_get_their_cause(wattle, quiet):
+    server = quiet("--speed", 1)
+    command = ["submit", "--server", server.address]
+    assert "no size" in wattle.error(*command)
+    assert "duration" in wattle.error(*command, "--gpus", 1, "--duration", "soon")
+    assert "is refused" in wattle(*command, "--gpus", 128, status=1).stdout
+    assert "runs on" in wattle(*command, "--gpus", 1, "--name", "twin").stdout
+    assert "already" in wattle.error(*command, "--gpus", 1, "--name", "twin")
+    for path, status in ("jobs?state=odd", 400), ("jobs?limit=-1", 400), ("job?name=no", 404):
+        assert server.request("GET", f"/v1/{path}")[0] == status
+    assert ask(server, "jobs", offset=5)["jobs"] == []
+    assert "--demo" in wattle.error("serve", "--demo", "--slurm")
+
+
+def test_a_browsers_login_only_reads(wattle, quiet):
+    server = quiet(
+        "--token-file", wattle.write("op", "op"), "--read-token-file", wattle.write("see", "see")
+    )
+
+    def login(token):
+        return {"Authorization": "Basic " + base64.b64encode(b"me:" + token).decode()}
+
+    for path in "/", "/dashboard.js", "/v1/overview", "/v1/jobs.csv":
+        statuses = [
+            server.request("GET", path, headers=h)[0] for h in ({}, login(b"no"), login(b"see"))
+        ]
+        assert statuses == [401, 401, 200]
+    for headers, status in (
+        (login(b"op"), 401),
+        ({"Authorization": "Bearer see"}, 403),
+        ({"Authorization": "Bearer op"}, 200),
+    ):
+        assert server.request("POST", "/v1/jobs", {"gpus": 1}, headers)[0] == status
+    assert server.request("GET", "/", headers=login(b"see"))[1].startswith("Wattle: 8 nodes")
+    (page,) = browse("read", f"http://{server.address}/", "#overview", READ_TOKEN="see")
+    assert "of 64 GPUs are effective" in page["text"]
+
+
+def test_a_waiting_job_is_found_and_lights_up_and_names_stay_text(wattle, quiet):
+    server = quiet("--speed", 1)
+    wattle("pause", "--server", server.address)
+    submit(wattle, server, "--name", HOSTILE, "--user", HOSTILE, "--gpus", 16, "--duration", "1d")
+    browse("follow", f"http://{server.address}/", HOSTILE, server.first_node)
+    row = next(csv.DictReader(io.StringIO(server.get("/v1/jobs.csv"))))
+    assert row["name"] == row["user"] == "'" + HOSTILE
+
+
+def test_every_page_draws_wide_and_narrow_and_says_when_it_is_stale(serve):
+    browse("tour", f"http://{serve().start('--demo', '--backlog', 300, '--speed', 10).address}/")
+
+
+def check(value, schema, schemas):
+    if "$ref" in schema:
+        return check(value, schemas[schema["$ref"].split("/")[-1]], schemas)
+    kinds = {dict: "object", list: "array", str: "string", bool: "boolean", type(None): "null"}
+    assert kinds.get(type(value), "number") in schema["type"], (value, schema)
+    if isinstance(value, list):
+        for item in value:
+            check(item, schema["items"], schemas)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            check(
+                item,
+                schema.get("properties", {}).get(key) or schema["additionalProperties"],
+                schemas,
+            )
+
+
+def test_the_openapi_file_describes_what_is_served(serve):
+    server = serve().start("--demo", "--backlog", 300, "--speed", 1)
+    text = server.get("/v1/openapi.yaml")
+    assert text == (WEB / "openapi.yaml").read_text()
+    api = yaml.safe_load(text)
+    name = ask(server, "jobs", limit=1)["jobs"][0]["name"]
+    for path, methods in api["paths"].items():
+        for method, operation in methods.items():
+            status, body = server.request(
+                method.upper(), f"{path}?name={name}", {"gpus": 1} if method == "post" else None
+            )
+            assert status == 200, (path, body)
+            if described := operation["responses"]["200"]["content"].get("application/json"):
+                check(json.loads(body), described["schema"], api["components"]["schemas"])

@@ -1,0 +1,164 @@
+// Okabe and Ito's colours, which colour-blind readers can tell apart.
+const PALETTE = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#b8a800"];
+const DASHES = [[], [], [8, 3], [2, 2]];
+
+/** @type {Record<string, [name: string, meaning: string]>} */
+const ACCOUNTS = {
+  effective: ["Effective", "busy GPUs times their speed"],
+  idle: ["Idle", "on nodes without GPU jobs"],
+  fragmentation: ["Fragmentation", "free on partly used nodes"],
+  out_of_service: ["Out of service", "failed, drained or too hot"],
+  other_schedulers: ["Other schedulers", "held by jobs that are not Wattle's"],
+  placement: ["Slowdown", "as predicted when each job started"],
+  communication: ["Communication", "lost to distance and full links"],
+  time_slicing: ["Time slicing", "lost to taking turns on a GPU"],
+  power: ["Power", "lost to caps and throttling"],
+  storage: ["Storage", "waiting for data"],
+  lost_work: ["Lost work", "done again after a stop"],
+};
+
+/** @param {number} span in seconds */
+const timeStep = (span) =>
+  [1, 5, 15, 60, 300, 900, 1800, 3600, 10800, 21600, 43200, 86400, 172800, 604800].find(
+    (step) => span / step <= 6 && span > 2,
+  ) ?? 0;
+/** @type {Axis} */
+const DURATION_AXIS = { format: duration, step: timeStep };
+
+/** @param {Axis} axis */
+function scaleOf(axis) {
+  return {
+    type: /** @type {const} */ ("linear"),
+    title: { display: Boolean(axis.title), text: axis.title },
+    ticks: {
+      maxTicksLimit: 8,
+      maxRotation: 0,
+      includeBounds: false,
+      callback: (/** @type {number | string} */ value) => axis.format(Number(value)),
+    },
+    /** @param {import("chart.js").Scale} scale */
+    afterDataLimits(scale) {
+      const options = /** @type {import("chart.js").LinearScaleOptions} */ (scale.options);
+      if (axis.step)
+        Object.assign(options.ticks, { stepSize: axis.step(scale.max - scale.min) || undefined });
+    },
+  };
+}
+
+/** @param {string} title */
+function chartCard(title) {
+  Chart.defaults.color = themeColour("muted");
+  Chart.defaults.borderColor = themeColour("line");
+  Chart.defaults.animation = false;
+  Chart.defaults.maintainAspectRatio = false;
+  Chart.defaults.plugins.legend.position = "bottom";
+  Chart.defaults.plugins.legend.labels.boxWidth = 18;
+  const canvas = el("canvas", { role: "img", "aria-label": `Chart: ${title}` });
+  const frame = el("div", { class: "chart" }, canvas);
+  return { canvas, frame, root: card(title, frame) };
+}
+
+/** @param {string} title @param {Axis} x @param {Axis} y @param {string} empty shown without data */
+function lineChart(title, x, y, empty = "Nothing to show yet.") {
+  const { canvas, frame, root } = chartCard(title);
+  const message = root.appendChild(note(empty));
+  /** @type {import("chart.js").Chart<"line", {x: number, y: Figure}[]> | undefined} */
+  let chart;
+  /** @param {Series[]} series */
+  function show(series) {
+    message.hidden = series.some((line) => line.points.some((point) => point[1] !== null));
+    frame.hidden = !message.hidden;
+    if (frame.hidden) return root;
+    chart ??= new Chart(canvas, {
+      type: "line",
+      data: { datasets: [] },
+      options: {
+        interaction: { mode: "nearest", axis: "x", intersect: false },
+        scales: { x: { ...scaleOf(x), bounds: "data" }, y: { ...scaleOf(y), beginAtZero: true } },
+        plugins: {
+          legend: { labels: { boxHeight: 0 } },
+          tooltip: {
+            callbacks: {
+              title: ([item]) => x.format(item.parsed.x),
+              label: (item) => `${item.dataset.label}: ${y.format(item.parsed.y)}`,
+            },
+          },
+        },
+      },
+    });
+    const old = chart.data.datasets;
+    // A dataset that stays the same object stays hidden, if the reader hid it.
+    chart.data.datasets = series.map((line, index) =>
+      Object.assign(old[index] ?? {}, {
+        label: line.name,
+        data: line.points.map(([x, y]) => ({ x, y })),
+        borderColor: PALETTE[index % PALETTE.length],
+        backgroundColor: PALETTE[index % PALETTE.length],
+        borderDash: line.dashed ? [4, 4] : DASHES[index % DASHES.length],
+        borderWidth: 2,
+        pointRadius: line.points.length < 15 ? 2.5 : 0,
+      }),
+    );
+    chart.update();
+    return root;
+  }
+  return { root, show };
+}
+
+/** @param {string} title @param {string[]} labels @param {[string, Figure[]][]} series @param {Axis} y */
+function barChart(title, labels, series, y) {
+  const { canvas, root } = chartCard(title);
+  const datasets = series.map(([label, data], index) => ({
+    label,
+    data,
+    maxBarThickness: 48,
+    backgroundColor: PALETTE[index % PALETTE.length],
+  }));
+  new Chart(canvas, {
+    type: "bar",
+    data: { labels, datasets },
+    options: {
+      scales: { y: scaleOf(y) },
+      plugins: {
+        tooltip: {
+          callbacks: { label: (item) => `${item.dataset.label}: ${y.format(item.parsed.y)}` },
+        },
+      },
+    },
+  });
+  return root;
+}
+
+/** The losses, the largest first. @param {Record<string, number>} accounts */
+const lossesOf = (accounts) =>
+  Object.entries(accounts)
+    .filter(([key]) => key !== "effective")
+    .sort((a, b) => b[1] - a[1]);
+
+/** @param {Record<string, number>} accounts @param {number} gpus */
+function accountsList(accounts, gpus) {
+  const losses = lossesOf(accounts);
+  /** @param {[string, number]} account */
+  const row = ([key, value]) =>
+    el(
+      "li",
+      {},
+      el("span", {}, ACCOUNTS[key][0], el("small", {}, ACCOUNTS[key][1])),
+      bar(value / gpus, PALETTE[key === "effective" ? 0 : 1]),
+      el("span", { class: "number" }, count(value), el("small", {}, percent(value / gpus))),
+    );
+  const none = losses
+    .filter(([, value]) => value < 0.005)
+    .map(([key]) => ACCOUNTS[key][0].toLowerCase());
+  return el(
+    "div",
+    {},
+    el(
+      "ul",
+      { class: "bars" },
+      row(["effective", accounts.effective]),
+      ...losses.filter(([, value]) => value >= 0.005).map(row),
+    ),
+    none.length > 0 && note(`None: ${none.join(", ")}.`),
+  );
+}
