@@ -37,10 +37,13 @@ function scaleOf(axis) {
       callback: (/** @type {number | string} */ value) => axis.format(Number(value)),
     },
     /** @param {import("chart.js").Scale} scale */
-    afterDataLimits(scale) {
-      const options = /** @type {import("chart.js").LinearScaleOptions} */ (scale.options);
-      if (axis.step)
-        Object.assign(options.ticks, { stepSize: axis.step(scale.max - scale.min) || undefined });
+    afterBuildTicks(scale) {
+      // The library's round numbers are not round times.
+      const step = axis.step?.(scale.max - scale.min);
+      if (!step) return;
+      const first = Math.ceil(scale.min / step);
+      const length = Math.floor(scale.max / step) - first + 1;
+      scale.ticks = Array.from({ length }, (_, index) => ({ value: (first + index) * step }));
     },
   };
 }

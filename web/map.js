@@ -28,7 +28,7 @@ function arrange(layout, inner, width, zoom) {
     ? `tier-${Number(inner.level.slice(5)) + 1}`
     : "tier-1";
   const side = Math.round(
-    zoom * Math.max(5, Math.min(Math.sqrt((width * 260) / all.length), width / 11, 56)),
+    zoom * Math.max(5, Math.min(Math.sqrt((width * 260) / all.length), width / 14, 56)),
   );
   const label = side >= 12 ? LABEL_HEIGHT : 0;
   const gap = Math.ceil(side / 2);
@@ -38,18 +38,13 @@ function arrange(layout, inner, width, zoom) {
     all,
     layout.levels.find(({ level }) => level === above),
   );
+  // Boxes are equally wide, so that one with a node more or less stands out.
+  const usual = Math.round(all.length / groupsOf(all, inner).length);
+  const rows = Math.max(Math.floor(Math.sqrt(usual / 2)), 1);
+  const usualColumns = Math.min(Math.ceil(usual / rows), Math.max(Math.floor(width / side), 1));
   let [x, y, bottom] = [0, 0, 0];
   for (const section of sections) {
-    const boxes = groupsOf(section.nodes, inner).map((box) => {
-      const rows = Math.max(Math.floor(Math.sqrt(box.nodes.length / 2)), 1);
-      return {
-        ...box,
-        columns: Math.min(
-          Math.ceil(box.nodes.length / rows),
-          Math.max(Math.floor(width / side), 1),
-        ),
-      };
-    });
+    const boxes = groupsOf(section.nodes, inner).map((box) => ({ ...box, columns: Math.min(usualColumns, box.nodes.length) }));
     const whole = boxes.reduce((sum, box) => sum + box.columns * side + gap, -gap);
     if (x > 0 && x + whole > width) [x, y] = [0, bottom + gap];
     const top = y;
@@ -209,7 +204,7 @@ function mapView() {
   let cursor = -1;
 
   function draw() {
-    if (!layout || !nodes) return;
+    if (!layout || !nodes || !canvas.isConnected) return;
     const [{ names, gpus }, { held_milligpus, out_of_service }] = [layout, nodes];
     const mode = Object.hasOwn(modes, setting("colour")) ? setting("colour") : "job";
     const colours = colouring(mode, layout, nodes);
@@ -252,6 +247,7 @@ function mapView() {
     ) ?? -1;
   /** @param {number} node */
   const choose = (node) => change({ node: layout?.names[node] ?? "" });
+  new ResizeObserver(() => requestAnimationFrame(draw)).observe(legend);
   canvas.onpointermove = (event) => point((cursor = nodeAt(event.offsetX, event.offsetY)));
   canvas.onpointerleave = () => point((cursor = -1));
   canvas.onclick = (event) => choose(nodeAt(event.offsetX, event.offsetY));

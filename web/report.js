@@ -100,7 +100,7 @@ function replayReport({ cluster, trace, replays }) {
     grid(
       lineChart(
         "Wait distribution",
-        { title: "Percentile of jobs", format: (rank) => `P${rank}` },
+        { title: "Percentile of jobs", format: (rank) => `P${rank}`, step: () => 25 },
         DURATION_AXIS,
       ).show(
         replays.map((r) => ({
@@ -163,7 +163,7 @@ function planCurve(curve) {
     ]);
   }
   const trials = curve.filter((point) => "gpus" in point).sort((a, b) => a.gpus - b.gpus);
-  return lineChart("Wait against size", { title: "GPUs", format: count }, DURATION_AXIS).show(
+  return lineChart("Wait against size", { title: "GPUs", format: count, step: (span) => 2 ** Math.ceil(Math.log2(span / 6)) }, DURATION_AXIS).show(
     /** @type {const} */ (["p50", "p95", "p99"]).map((key) => ({
       name: key.toUpperCase(),
       points: trials.map((trial) => [trial.gpus, trial.wait_s[key]]),

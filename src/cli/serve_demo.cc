@@ -9,7 +9,8 @@
 namespace wattle {
 namespace {
 
-// Two rows of three NVL72 racks, with less power than they could draw and one miswired tray.
+// Two rows of three NVL72 racks, with less power than they could draw and one tray that has
+// dropped out of its NVLink domain.
 std::shared_ptr<const Cluster> demo_cluster() {
   Cluster cluster = generate_cluster({.design = ClusterDesign::kNvl72,
                                       .nodes = 108,
@@ -22,7 +23,7 @@ std::shared_ptr<const Cluster> demo_cluster() {
   cluster.power.push_back({"row-a", std::round(2.8 * rack), "site"});
   cluster.power.push_back({"row-b", std::round(2.8 * rack), "site"});
   cluster.power.push_back({"site", std::round(5.4 * rack)});
-  cluster.nodes[NodeId{40}].fabric[0] = "leaf-2";
+  cluster.nodes[NodeId{40}].nvlink_domain.clear();
   return std::make_shared<const Cluster>(std::move(cluster));
 }
 
@@ -56,7 +57,7 @@ Trace demo_jobs(int gpus, int jobs, std::uint64_t seed) {
 std::vector<Option> demo_options() {
   return {{"--speed", "FACTOR", "Demo: simulated seconds in one second (default: 60)"},
           {"--backlog", "N", "Demo: jobs at the start (default: one for every six GPUs)"},
-          {"--quiet", "", "Demo: no further jobs but those that you submit"}};
+          {"--quiet", "", "Demo: no failures, no power cuts, and no new jobs but yours"}};
 }
 
 DemoSetup make_demo(const Arguments& arguments, const Core& core) {

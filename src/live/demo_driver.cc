@@ -59,8 +59,8 @@ DemoDriver::DemoDriver(Core& core, PowerService& power, DemoSetup setup)
       world_(setup_.cluster, true, Throttling::kClocks),
       last_wall_(wall_time()),
       round_began_(core.now()),
-      next_failure_(core.now() + 10min),
-      next_power_event_(core.now() + 20min) {
+      next_failure_(setup_.arrivals.empty() ? kNever : core.now() + 10min),
+      next_power_event_(setup_.arrivals.empty() ? kNever : core.now() + 20min) {
   core.set_clock([this] { return next_time(); });
 }
 

@@ -15,7 +15,7 @@ namespace wattle {
 struct DemoSetup {
   std::shared_ptr<const Cluster> cluster;
   Trace backlog;   // submitted at the start
-  Trace arrivals;  // played again and again
+  Trace arrivals;  // played again and again; without any, nothing fails either
   double speed = 60;
 };
 

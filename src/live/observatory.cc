@@ -94,7 +94,9 @@ void Observatory::tick(Core& core) {
       (!history_.empty() && core.now() < history_.back().at + kBetweenSurveys))
     return;
   if (history_.size() == kMostSurveys) history_.pop_front();
-  history_.push_back(survey(core));
+  // Nodes count as unfit until their agents have first reported, which is no outage to chart.
+  if (!history_.empty() || count_of(unfit_) < core.cluster().nodes.size())
+    history_.push_back(survey(core));
   // In fast time, surveys of a large cluster would otherwise crowd out the decisions.
   next_survey_ = began + 50 * (wall_time() - began);
 }

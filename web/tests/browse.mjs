@@ -31,15 +31,19 @@ page.on(
 const see = (text) => page.getByText(text).first().waitFor();
 const post = async (path) => assert.ok((await fetch(new URL(path, url), { method: "POST" })).ok);
 
+const isTooWide = () => document.documentElement.scrollWidth > document.documentElement.clientWidth;
+
 async function lookAt(name) {
   for (const [size, width] of [
     ["narrow", 390],
     ["wide", 1280],
   ]) {
     await page.setViewportSize({ width, height: 860 });
-    await page.waitForFunction(
-      () => document.documentElement.scrollWidth <= document.documentElement.clientWidth,
-    );
+    // Charts take a moment to follow the window.
+    for (let tries = 0; await page.evaluate(isTooWide); ++tries) {
+      assert.ok(tries < 100, `${name} is wider than a ${size} window`);
+      await page.waitForTimeout(100);
+    }
     if (!process.env.SCREENSHOTS) continue;
     await page.waitForTimeout(700);
     await page.screenshot({
