@@ -44,7 +44,10 @@ function arrange(layout, inner, width, zoom) {
   const usualColumns = Math.min(Math.ceil(usual / rows), Math.max(Math.floor(width / side), 1));
   let [x, y, bottom] = [0, 0, 0];
   for (const section of sections) {
-    const boxes = groupsOf(section.nodes, inner).map((box) => ({ ...box, columns: Math.min(usualColumns, box.nodes.length) }));
+    const boxes = groupsOf(section.nodes, inner).map((box) => ({
+      ...box,
+      columns: Math.min(usualColumns, box.nodes.length),
+    }));
     const whole = boxes.reduce((sum, box) => sum + box.columns * side + gap, -gap);
     if (x > 0 && x + whole > width) [x, y] = [0, bottom + gap];
     const top = y;

@@ -163,7 +163,11 @@ function planCurve(curve) {
     ]);
   }
   const trials = curve.filter((point) => "gpus" in point).sort((a, b) => a.gpus - b.gpus);
-  return lineChart("Wait against size", { title: "GPUs", format: count, step: (span) => 2 ** Math.ceil(Math.log2(span / 6)) }, DURATION_AXIS).show(
+  return lineChart(
+    "Wait against size",
+    { title: "GPUs", format: count, step: (span) => 2 ** Math.ceil(Math.log2(span / 6)) },
+    DURATION_AXIS,
+  ).show(
     /** @type {const} */ (["p50", "p95", "p99"]).map((key) => ({
       name: key.toUpperCase(),
       points: trials.map((trial) => [trial.gpus, trial.wait_s[key]]),

@@ -8,7 +8,7 @@ import urllib.parse
 import pytest
 import yaml
 from browser import HOSTILE, WEB, browse
-from kube_lab import wait_for
+from kube_lab import add_leaves, wait_for
 
 
 def ask(server, path, **query):
@@ -127,6 +127,30 @@ def test_a_waiting_job_is_found_and_lights_up_and_names_stay_text(wattle, quiet)
 
 def test_every_page_draws_wide_and_narrow_and_says_when_it_is_stale(serve):
     browse("tour", f"http://{serve().start('--demo', '--backlog', 300, '--speed', 10).address}/")
+
+
+def test_it_shows_a_kubernetes_cluster(wattle, lab, server):
+    add_leaves(lab, 1, 2)
+    server.start()
+    lab.add_pod("runs", gpus=3)
+    lab.wait_bound("runs", 1)
+    lab.add_gang("wide", 2)
+    lab.add_pod("half", notes={"gang": "part", "gang-size": 2})
+    lab.wait_refused("half", "1 of its 2 pods")
+    wait_for(lambda: ask(server, "jobs", state="waiting")["total"] == 2)
+    wide, part = ask(server, "jobs", state="waiting")["jobs"]
+    assert "it needs 2 nodes" in wide["reason"] and "1 of its 2 pods" in part["reason"]
+    now = ask(server, "overview")["now"]
+    accounts = {use: gpus for use, gpus in now["gpu_accounts"].items() if gpus}
+    assert accounts == {"effective": 3, "fragmentation": 5, "idle": 8}
+    assert now["gpu_utilization"] is None
+    lab.delete_pods("runs")
+    wait_for(lambda: len(ask(server, "job", name=wide["name"])["placement"]) == 2)
+    assert "only wattle serve --demo" in wattle.error(
+        "submit", "--server", server.address, "--gpus", 1
+    )
+    pages = browse("read", f"http://{server.address}/", "#health", "#power")
+    assert "No source reports this" in pages[0]["text"]
 
 
 def check(value, schema, schemas):

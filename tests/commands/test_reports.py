@@ -28,6 +28,7 @@ def test_every_kind_of_report_draws_from_its_file_alone(wattle):
         "generate", "trace", "--cluster", cluster, "--mix", "research", "--jobs", 200, "-o", "t.csv"
     )
     rows = (wattle.folder / "t.csv").read_text()
+    few = "\n".join(rows.splitlines()[:60])
     name = HOSTILE.replace("/", "")
     inputs = ["--cluster", cluster, "--trace", wattle.write(name, rows)]
     request = {"input_length": 2048, "output_length": 10, "hash_ids": [1, 2, 3, 4]}
@@ -43,6 +44,8 @@ def test_every_kind_of_report_draws_from_its_file_alone(wattle):
             "Wait against size",
             1,
         ),
+        "tune": (["plan", "tune", *inputs[:3], wattle.write("few.csv", few)], "Latency", 2),
+        "buy": (["plan", "buy", "--gpus", 64], "Cost of an effective GPU-hour", 1),
         "route": (["route", "--replay", "q.jsonl"], "lowest mean time to first token", 2),
     }
     for kind, (command, _, _) in commands.items():
