@@ -181,7 +181,7 @@ function litSummary(job, name) {
 /** @returns {View} */
 function mapView() {
   const canvas = el("canvas", {
-    id: "map",
+    id: "nodes",
     tabindex: "0",
     role: "application",
     "aria-label": "Map of the nodes. Arrow keys move, and Enter chooses a node.",

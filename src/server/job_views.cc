@@ -135,7 +135,11 @@ std::vector<WaitingJob> held_back_jobs(Loop& loop, const JobJournal& journal,
       loop.driver().status().waiting_jobs <= count_of(jobs) - count_of(journal.running()))
     return {};
   std::set<std::string_view> known;
-  for (const auto& [id, live] : jobs) known.insert(live.job.name);
+  for (const auto& [id, live] : jobs) {
+    known.insert(live.job.name);
+    // The driver also asks about the names of a job's pods.
+    known.insert(live.job.aliases.begin(), live.job.aliases.end());
+  }
   return loop.driver().waiting_jobs(
       [&](const std::string& name) { return !known.contains(name) && filter.finds(name); },
       kMostJobsInView);

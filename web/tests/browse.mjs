@@ -61,7 +61,7 @@ async function lookAt(name) {
 // Of the map's nodes, in pixels: those at full strength, and those faded.
 const mapPixels = () =>
   page.evaluate(() => {
-    const map = document.getElementById("map");
+    const map = document.getElementById("nodes");
     const { data } = map.getContext("2d").getImageData(0, 0, map.width, map.height);
     const alphas = data.filter((_, index) => index % 4 === 3);
     return {
@@ -91,8 +91,8 @@ const scenarios = {
     );
     await page.reload();
     await see("2 lit nodes");
-    await page.locator("#map").press("ArrowRight");
-    await page.locator("#map").press("Enter");
+    await page.locator("#nodes").press("ArrowRight");
+    await page.locator("#nodes").press("Enter");
     await page.locator(".pointed").getByText(node).waitFor();
     await see("Light up: ");
     await page.getByRole("link", { name }).first().click();
