@@ -14,6 +14,8 @@ class ReplayInputs {
   // Reads the files that the options name.
   explicit ReplayInputs(const Arguments& arguments);
 
+  [[nodiscard]] const std::shared_ptr<const Cluster>& cluster() const { return cluster_; }
+  [[nodiscard]] ReplayOptions& options() { return options_; }
   [[nodiscard]] const Trace& trace() const { return trace_; }
   // Replays, and shows `inspect` each job that waits at that moment.
   [[nodiscard]] Outcome inspect(const Policy& policy, Time at,

@@ -19,7 +19,7 @@ Core::Core(Policy policy, bool dry_run)
       scheduler_(cluster_, effective_policy()),
       now_(wall_time()) {}
 
-void Core::advance() { now_ = wall_time(); }
+void Core::advance() { now_ = clock_ ? clock_() : wall_time(); }
 
 // A pod or a Slurm job cannot be moved or resized: its owner starts it again.
 Policy Core::effective_policy() const {

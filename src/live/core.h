@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -42,6 +43,8 @@ class Core {
 
   // Moves `now` on. The driver calls it, so that the events of one turn share a time.
   void advance();
+  // In place of the wall clock, for a simulated cluster. It must not go back.
+  void set_clock(std::function<Time()> clock) { clock_ = std::move(clock); }
   [[nodiscard]] Time now() const { return now_; }
   void apply(Event event);
   // None if nothing has happened and nothing is due, or while it is paused or not in charge.
@@ -88,6 +91,7 @@ class Core {
   std::map<JobId, LiveJob> jobs_;
   std::vector<Service*> services_;
   Alarms alarms_;
+  std::function<Time()> clock_;
   Time now_{};
   Time due_{};
 };

@@ -36,6 +36,13 @@ class PowerService : public Service {
   void change_limits(Core& core, const Value& request);
   [[nodiscard]] Value status(const Core& core) const;
   [[nodiscard]] Value node_status(const Core& core, const std::string& name) const;
+  // Null while the cluster is not known.
+  [[nodiscard]] PowerControl* control() const { return control_.get(); }
+  // Of each feed, with its other load.
+  [[nodiscard]] std::vector<Watts> feed_draws(Time now) const;
+  // The latest of each source.
+  [[nodiscard]] const auto& readings() const { return readings_; }
+  [[nodiscard]] const std::vector<Alarm>& alarms() const { return alarms_; }
 
  private:
   struct AgentRecord {
@@ -56,8 +63,6 @@ class PowerService : public Service {
   void count_energy(Core& core);
   void raise_alarms(Core& core);
   void log_caps(Core& core, AgentRecord& agent, const std::vector<Watts>& caps);
-  // Of each feed, with its other load.
-  [[nodiscard]] std::vector<Watts> feed_draws(Time now) const;
 
   bool has_agents_;
   bool sets_caps_;

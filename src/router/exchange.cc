@@ -181,9 +181,9 @@ void Exchange::dispatch() {
                      std::span(body_.tokens).first(prompt_.block_tokens), body_.salt);
   }
   const bool split = choice->decoder != WorkerId{};
-  (split ? prefiller_ : server_) = {
-      fleet_.worker(choice->worker),
-      pool.begin(now, choice->worker, prompt_, choice->work, choice->fetch, split || body_.stream)};
+  auto& first = split ? prefiller_ : server_;
+  first = {fleet_.worker(choice->worker), pool.begin(now, choice->worker, prompt_, choice->work,
+                                                     choice->fetch, split || body_.stream)};
   if (!split) return forward(request_.body);
   server_ = {fleet_.worker(choice->decoder), pool.begin_decoding(choice->decoder)};
   prefill();
