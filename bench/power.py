@@ -1,16 +1,14 @@
-"""Measures the figures of docs/power.md and rewrites its tables, or only those named."""
+"""Measures the figures of docs/power-figures.md and rewrites its tables, or only those named."""
 import bisect
 import functools
 import json
 import os
 import random
-import re
 import statistics
 import subprocess
-import sys
 from typing import Any, Callable
 
-from harness import DATA, PROGRAM, ROOT, WORK, table, wattle, wattle_json
+from harness import DATA, PROGRAM, WORK, rewrite, table, wattle, wattle_json
 
 SEEDS = 1, 2, 3
 DESIGNS = {"H100": ("fat-tree", 64), "NVL72": ("nvl72", 144)}
@@ -100,6 +98,21 @@ def h100() -> str:
 
 def nvl72() -> str:
     return sweep("NVL72")
+
+
+def against_blind() -> str:
+    rows = []
+    for share in 0.6, 0.7:
+        gains = [
+            simulate("H100", share, "wattle", seed)["effective_gpus"]
+            / simulate("H100", share, "power-blind", seed)["effective_gpus"]
+            - 1
+            for seed in range(1, 21)
+        ]
+        error = statistics.stdev(gains) / len(gains) ** 0.5
+        ahead = f"{sum(each > 0 for each in gains)} of {len(gains)}"
+        rows.append([f"{share:.0%}", f"{statistics.mean(gains):+.2%}", f"{error:.2%}", ahead])
+    return table(["H100 budget", "over `power-blind`", "standard error", "traces ahead"], rows)
 
 
 def leaning() -> str:
@@ -253,16 +266,10 @@ TABLES: list[Callable[[], str]] = [
     contention,
     h100,
     nvl72,
+    against_blind,
     leaning,
     assumptions,
 ]
 
 if __name__ == "__main__":
-    page = ROOT / "docs" / "power-figures.md"
-    for make in TABLES:
-        if len(sys.argv) == 1 or make.__name__ in sys.argv:
-            mark, figures = f"<!-- {make.__name__} -->\n", make()
-            print(mark + figures, flush=True)
-            page.write_text(
-                re.sub(re.escape(mark) + r"(\|.*\n)*", mark + figures + "\n", page.read_text())
-            )
+    rewrite("power-figures.md", TABLES)

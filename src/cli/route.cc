@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "cli/route_replay.h"
+#include "cli/server_access.h"
 #include "clients/kubeconfig.h"
 #include "router/proxy.h"
 
@@ -25,6 +26,9 @@ std::vector<Option> proxy_options() {
           {"--selector", "LABELS", "Take the ready Kubernetes pods with these labels as workers"},
           {"--namespace", "NAME", "The namespace of those pods (default: default)"},
           {"--kubeconfig", "FILE", "The API server and credentials, for --selector"},
+          {"--server", "ADDRESS", "Of a wattle serve, to allow for the nodes that its caps slow"},
+          {"--token-file", "FILE", "Its token, if it asks for one (default: $WATTLE_TOKEN)"},
+          {"--tls-ca", "FILE", "The authority that signed its certificate"},
           {"--listen", "ADDRESS",
            "Where clients connect (default: " + ProxySetup().listen.text() + ")"},
           {"--max-requests", "N", "Answer 429 with this many in hand (default: 16384)"},
@@ -101,6 +105,7 @@ int route(const Arguments& arguments) {
     throw InputError("--cluster is required", "make a cluster file with wattle discover");
   arguments.read("--listen", setup.listen, parse_listen_address);
   read_limits(arguments, setup);
+  if (arguments.has("--server")) setup.server = server_endpoint(arguments);
   setup.fleet.worker_key = secret("WATTLE_WORKER_KEY");
   setup.api.admin_token = secret("WATTLE_ROUTER_TOKEN");
 

@@ -88,10 +88,14 @@ BytesPerSecond link_speed(std::string_view text) {
   return 0;
 }
 
+std::string_view leading_word(std::string_view line) {
+  return {line.begin(), std::ranges::find_if(line, [](char c) { return c == ' ' || c == '\t'; })};
+}
+
 bool is_chatter(std::string_view line) {
   constexpr std::array<std::string_view, 5> kStarts{"#", "DR path", "Non-Chassis", "Chassis",
                                                     "Hostname:"};
-  const std::string_view first = line.substr(0, line.find_first_of(" \t"));
+  const std::string_view first = leading_word(line);
   return line.empty() || contains(first, "id=") ||
          std::ranges::any_of(kStarts,
                              [&](std::string_view start) { return line.starts_with(start); });
@@ -103,15 +107,15 @@ class DumpReader {
 
   // False for a line that is no part of a dump.
   bool read(std::string_view line) {
-    const std::string_view first = line.substr(0, line.find_first_of(" \t"));
+    const std::string_view first = leading_word(line);
     if (first == "Switch" || first == "Ca" || first == "Rt") {
       record_ = named_end(line);
-      add(*record_);
+      device_ = &add(*record_);
       recorded_.insert(record_->guid);
     } else if (line.size() > 1 && line[0] == '[' && is_digit(line[1]) && record_) {
       record_->port = port_in_brackets(line);
       const End peer = named_end(line);
-      connect(*record_, peer, link_speed(line.substr(line.rfind('"'))));
+      connect(*device_, *record_, peer, link_speed(line.substr(line.rfind('"'))));
       mentioned_.insert(peer.guid);
     } else if (first == "SW" || first == "CA" || first == "RT") {
       read_port_line(line);
@@ -139,8 +143,9 @@ class DumpReader {
     }
     const auto descriptions = split(names, "' - '");
     if (descriptions.size() != 2) refuse(line);
-    connect(listed_end(ends.substr(0, dash), descriptions[0], line),
-            listed_end(ends.substr(dash + 3), descriptions[1], line), link_speed(ends));
+    const End near = listed_end(ends.substr(0, dash), descriptions[0], line);
+    connect(add(near), near, listed_end(ends.substr(dash + 3), descriptions[1], line),
+            link_speed(ends));
   }
 
   InfinibandDump::Device& add(const End& end) {
@@ -151,14 +156,15 @@ class DumpReader {
     return device;
   }
 
-  void connect(const End& a, const End& b, BytesPerSecond speed) {
-    add(a).links[a.port] = {b.guid, speed};
+  void connect(InfinibandDump::Device& of_a, const End& a, const End& b, BytesPerSecond speed) {
+    of_a.links[a.port] = {b.guid, speed};
     add(b).links[b.port] = {a.guid, speed};
     ++cables_;
   }
 
   InfinibandDump& dump_;
   std::optional<End> record_;
+  InfinibandDump::Device* device_ = nullptr;  // of that record
   std::unordered_set<std::uint64_t> recorded_;
   std::unordered_set<std::uint64_t> mentioned_;
   int cables_ = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/container/flat_map.hpp>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -18,7 +19,7 @@ struct InfinibandDump {
   struct Device {
     bool is_switch = false;
     std::string description;
-    std::map<int, Link> links;  // by port
+    boost::container::flat_map<int, Link> links;  // by port
   };
   std::map<std::uint64_t, Device> devices;
 };

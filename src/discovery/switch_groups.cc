@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <tuple>
+#include <utility>
 
 #include "base/ids.h"
 #include "discovery/disjoint_sets.h"
@@ -13,21 +14,34 @@ namespace {
 // The members that each switch serves, and how many it shares with each other switch.
 struct Overlaps {
   std::vector<int> served;
-  std::vector<std::map<int, int>> shared;
+  std::vector<std::vector<std::pair<int, int>>> shared;  // sorted by the other switch
 
   Overlaps(const std::vector<std::vector<int>>& switches_of, int switches)
       : served(switches), shared(switches) {
     // Members with the same cables count together, which keeps wide Clos tiers cheap.
     std::map<std::vector<int>, int> alike;
     for (const auto& cabled : switches_of) ++alike[cabled];
-    for (const auto& [cabled, members] : alike) {
-      for (const int a : cabled) {
-        served[a] += members;
-        for (const int b : cabled) {
-          if (a != b) shared[a][b] += members;
+    std::vector<std::vector<const decltype(alike)::value_type*>> kinds_on(switches);
+    for (const auto& kind : alike) {
+      for (const int at : kind.first) kinds_on[at].push_back(&kind);
+    }
+    std::vector<int> counts(switches);
+    for (int a = 0; a < switches; ++a) {
+      for (const auto* kind : kinds_on[a]) {
+        served[a] += kind->second;
+        for (const int b : kind->first) {
+          if (a != b && std::exchange(counts[b], counts[b] + kind->second) == 0)
+            shared[a].emplace_back(b, 0);
         }
       }
+      std::ranges::sort(shared[a]);
+      for (auto& [b, count] : shared[a]) count = std::exchange(counts[b], 0);
     }
+  }
+
+  [[nodiscard]] int in_common(int a, int b) const {
+    const auto found = std::ranges::lower_bound(shared[a], std::pair(b, 0));
+    return found != shared[a].end() && found->first == b ? found->second : 0;
   }
 
   // Whether `wide` covers most of two smaller switches that have little in common.
@@ -38,9 +52,8 @@ struct Overlaps {
         covered.push_back(other);
     }
     return std::ranges::any_of(covered, [&](int other) {
-      const auto common = shared[covered[0]].find(other);
-      const int count = common == shared[covered[0]].end() ? 0 : common->second;
-      return other != covered[0] && 2 * count < std::min(served[other], served[covered[0]]);
+      return other != covered[0] &&
+             2 * in_common(covered[0], other) < std::min(served[other], served[covered[0]]);
     });
   }
 };

@@ -35,6 +35,8 @@ class PowerService : public Service {
   AgentLease answer(Core& core, AgentReport report);
   void change_limits(Core& core, const Value& request);
   [[nodiscard]] Value status(const Core& core) const;
+  // Of the nodes whose work is slowed by caps.
+  [[nodiscard]] Value speeds() const;
   [[nodiscard]] Value node_status(const Core& core, const std::string& name) const;
   // Null while the cluster is not known.
   [[nodiscard]] PowerControl* control() const { return control_.get(); }

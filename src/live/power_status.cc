@@ -56,6 +56,17 @@ Value PowerService::status(const Core& core) const {
   return status;
 }
 
+Value PowerService::speeds() const {
+  require_control();
+  Value nodes = Value::map();
+  const Cluster& cluster = control_->tree().cluster();
+  for (const NodeId node : cluster.nodes.ids()) {
+    if (const double speed = control_->capped_speed(node); speed < 1)
+      nodes.add(cluster.nodes[node].name, speed);
+  }
+  return Value::map({{"nodes", std::move(nodes)}});
+}
+
 Value PowerService::node_status(const Core& core, const std::string& name) const {
   require_control();
   const auto node = find_node(name);

@@ -16,7 +16,9 @@ namespace {
 constexpr int kMostSweeps = 24;
 constexpr int kEntriesInAllSweeps = 150'000;
 constexpr int kMostTrials = 24;
+// How far demand may miss a domain's room. The rest is shared out evenly, which costs far less.
 constexpr double kCloseEnough = 5e-4;
+constexpr double kCloseEnoughInOneSweep = 5e-3;
 
 // The level at which a curve has a given slope. Corners are rounded off and dents filled in, so
 // that the level falls smoothly as the slope rises.
@@ -75,7 +77,9 @@ class Market {
         domains_(count_of(problem.room)),
         prices_(domains_),
         part_prices_(problem.parts.size()),
-        costs_(problem.claims.size()) {
+        costs_(problem.claims.size()),
+        raisable_(problem.claims.size()) {
+    std::iota(raisable_.begin(), raisable_.end(), 0);
     buyers_.reserve(problem.claims.size());
     claim_of_.reserve(problem.parts.size());
     for (const CapClaim& claim : problem.claims) {
@@ -89,24 +93,23 @@ class Market {
   }
 
   std::vector<Watts> solve() {
-    std::vector<Watts> goals(buyers_.size());
-    std::ranges::transform(buyers_, goals.begin(), &Buyer::top);
-    find_prices(usage(goals));
-    std::vector<Watts> wanted(buyers_.size());
-    for (int claim = 0; claim < count_of(buyers_); ++claim) {
-      if (buyers_[claim].top > 0) wanted[claim] = buyers_[claim].takes(costs_[claim]);
-    }
+    const auto top = [&](int claim) { return buyers_[claim].top; };
+    find_prices(usage(top));
+    std::vector<Watts> wanted = std::move(costs_);
+    for (int claim = 0; claim < count_of(buyers_); ++claim)
+      wanted[claim] = top(claim) > 0 ? buyers_[claim].takes(wanted[claim]) : 0;
 
     // Prices are approximate. Raising from nothing is what keeps the caps within every room.
     caps_.assign(buyers_.size(), 0);
     left_ = problem_.room;
-    raise_towards(wanted, 1);
-    raise_towards(goals, 3);
+    raise_towards([&](int claim) { return wanted[claim]; }, 1);
+    raise_towards(top, 3);
     for (const bool idle_too : {false, true}) {
-      std::ranges::transform(problem_.claims, goals.begin(), [&](const CapClaim& claim) {
+      const auto most = [&](int index) {
+        const CapClaim& claim = problem_.claims[index];
         return claim.weight > 0 || idle_too ? claim.most - claim.least : 0;
-      });
-      raise_towards(goals, 2);
+      };
+      raise_towards(most, 2);
     }
     for (int claim = 0; claim < count_of(caps_); ++claim)
       caps_[claim] += problem_.claims[claim].least;
@@ -126,10 +129,19 @@ class Market {
     double price_below = 0;
   };
 
-  [[nodiscard]] std::vector<Watts> usage(const std::vector<Watts>& by_claim) const {
+  [[nodiscard]] std::span<const CapProblem::Part> parts_of(int claim) const {
+    return {problem_.parts.begin() + (claim == 0 ? 0 : problem_.claims[claim - 1].parts_end),
+            problem_.parts.begin() + problem_.claims[claim].parts_end};
+  }
+
+  // What each domain gives if every raisable claim takes `watts_of(claim)` for each GPU.
+  template <class WattsOf>
+  [[nodiscard]] std::vector<Watts> usage(WattsOf watts_of) const {
     std::vector<Watts> used(domains_);
-    for (int part = 0; part < count_of(claim_of_); ++part)
-      used[problem_.parts[part].domain] += problem_.parts[part].gpus * by_claim[claim_of_[part]];
+    for (const int claim : raisable_) {
+      const Watts watts = watts_of(claim);
+      for (const CapProblem::Part& part : parts_of(claim)) used[part.domain] += part.gpus * watts;
+    }
     for (int domain = domains_ - 1; domain >= 0; --domain) {
       if (problem_.parents[domain] >= 0) used[problem_.parents[domain]] += used[domain];
     }
@@ -153,6 +165,9 @@ class Market {
     for_each_entry([&](int domain, int part) { entries[next[domain]++] = part; });
 
     const int sweeps = std::clamp(kEntriesInAllSweeps / (starts.back() + 1), 1, kMostSweeps);
+    if (sweeps == 1) close_enough_ = kCloseEnoughInOneSweep;
+    bidders_.reserve(buyers_.size());
+    seats_.reserve(claim_of_.size());
     bool settled = false;
     for (int sweep = 0; sweep < sweeps && !std::exchange(settled, true); ++sweep) {
       for (int domain = domains_ - 1; domain >= 0; --domain) {
@@ -219,23 +234,19 @@ class Market {
       Watts excess = 0;
     };
     Trial low;
-    if (before == 0) {
-      low.excess = demand(0) - room;
-      if (low.excess <= kCloseEnough * room) return 0;
-    }
     Trial high{-1};
     double price = before > 0 ? before : latest_price_;
     int side = 0;
     for (int trial = 0; trial < kMostTrials; ++trial) {
       const Watts excess = demand(price) - room;
-      if (std::abs(excess) <= kCloseEnough * room) break;
+      if (std::abs(excess) <= close_enough_ * room) break;
       if (excess > 0) {
         if (side > 0) high.excess /= 2;
         low = {price, excess};
       } else {
         if (low.excess == 0) {
           low.excess = demand(0) - room;
-          if (low.excess <= 0) return 0;
+          if (low.excess <= close_enough_ * room) return 0;
         }
         if (side < 0) low.excess /= 2;
         high = {price, excess};
@@ -250,37 +261,40 @@ class Market {
     return price;
   }
 
-  // For each claim, the least of a figure over all the domains that it is in.
+  // For each domain, the least of a figure over it and those above it.
   [[nodiscard]] std::vector<double> least_on_paths(std::vector<double> by_domain) const {
     for (int domain = 0; domain < domains_; ++domain) {
       if (const int parent = problem_.parents[domain]; parent >= 0)
         by_domain[domain] = std::min(by_domain[domain], by_domain[parent]);
     }
-    std::vector<double> least(buyers_.size(), 1);
-    for (int part = 0; part < count_of(claim_of_); ++part) {
-      double& of_claim = least[claim_of_[part]];
-      of_claim = std::min(of_claim, by_domain[problem_.parts[part].domain]);
-    }
+    return by_domain;
+  }
+
+  [[nodiscard]] double least_for(int claim, const std::vector<double>& on_paths) const {
+    double least = 1;
+    for (const CapProblem::Part& part : parts_of(claim))
+      least = std::min(least, on_paths[part.domain]);
     return least;
   }
 
   // Every claim goes the same share of the way, as far as its tightest domain allows.
-  void raise_towards(const std::vector<Watts>& goals, int rounds) {
+  template <class Goal>
+  void raise_towards(Goal goal, int rounds) {
+    const auto rise = [&](int claim) { return std::max(goal(claim) - caps_[claim], 0.0); };
     for (int round = 0; round < rounds; ++round) {
-      std::vector<Watts> rises = least_on_paths(left_);
-      bool any = false;
-      for (int claim = 0; claim < count_of(caps_); ++claim) {
-        rises[claim] = rises[claim] < 1 ? 0 : std::max(goals[claim] - caps_[claim], 0.0);
-        any = any || rises[claim] > 0;
-      }
-      if (!any) return;
-      std::vector<double> shares = usage(rises);
+      const std::vector<Watts> spare = least_on_paths(left_);
+      std::erase_if(raisable_, [&](int claim) { return least_for(claim, spare) < 1; });
+      std::vector<double> shares = usage(rise);
+      if (std::ranges::all_of(shares, [](Watts watts) { return watts == 0; })) return;
       for (int domain = 0; domain < domains_; ++domain)
         shares[domain] = shares[domain] > 0 ? left_[domain] / shares[domain] : 1;
       shares = least_on_paths(std::move(shares));
-      for (int claim = 0; claim < count_of(caps_); ++claim)
-        caps_[claim] += rises[claim] *= shares[claim];
-      std::ranges::transform(left_, usage(rises), left_.begin(), std::minus());
+      const std::vector<Watts> given = usage([&](int claim) {
+        const Watts watts = rise(claim) * least_for(claim, shares);
+        caps_[claim] += watts;
+        return watts;
+      });
+      std::ranges::transform(left_, given, left_.begin(), std::minus());
     }
   }
 
@@ -292,6 +306,8 @@ class Market {
   std::vector<double> prices_;
   std::vector<double> part_prices_;
   std::vector<double> costs_;  // of one more watt for each GPU of a claim
+  std::vector<int> raisable_;  // claims whose domains all have watts left
+  double close_enough_ = kCloseEnough;
   double latest_price_ = 1e-3;
   std::vector<Bidder> bidders_;
   std::vector<Seats> seats_;

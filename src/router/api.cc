@@ -49,6 +49,7 @@ Value worker_json(const LiveWorker& worker, const WorkerPool& pool) {
                      {"events_connected", worker.events && worker.events->connected()},
                      {"cache_tokens", spec.cache_tokens},
                      {"speed", spec.speed},
+                     {"power_speed", pool.power_speed(worker.id)},
                      {"learnt_speed", 1 / load.slowness},
                      {"prefill_rate", 1 / pool.token_time(load)},
                      {"wait_s", load.wait.at(EventLoop::now())},

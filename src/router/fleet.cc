@@ -67,11 +67,22 @@ void Fleet::set_workers(Source source, const std::vector<WorkerConfig>& configs)
   }
 }
 
+void Fleet::set_power_speeds(NodeSpeeds speeds) {
+  power_speeds_ = std::move(speeds);
+  for (const LiveWorker* worker : workers()) apply_power_speed(*worker);
+}
+
+void Fleet::apply_power_speed(const LiveWorker& worker) {
+  const auto slowed = power_speeds_.find(worker.config.node);
+  pool_.set_power_speed(worker.id, slowed == power_speeds_.end() ? 1 : slowed->second);
+}
+
 void Fleet::add(Source source, const WorkerConfig& config) {
   const auto worker = std::make_shared<LiveWorker>(loop_, config);
   worker->source = source;
   worker->id = pool_.add(config.spec, config.model);
   workers_.grow_to(worker->id) = worker;
+  apply_power_speed(*worker);
   log_line(fmt::format("worker {} is at {}", worker->label, config.url.text()));
   file_under_model(*worker);
   check(*worker, EventLoop::now());

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "router/model_directory.h"
+#include "router/power_follower.h"
 #include "routing/chooser.h"
 
 namespace wattle::routing {
@@ -26,6 +27,7 @@ class Fleet {
 
   // Replaces the workers from one source. One that goes finishes its requests first.
   void set_workers(Source source, const std::vector<WorkerConfig>& configs);
+  void set_power_speeds(NodeSpeeds speeds);
   // Whether every worker has been checked once.
   [[nodiscard]] bool settled() const;
 
@@ -46,6 +48,7 @@ class Fleet {
  private:
   void add(Source source, const WorkerConfig& config);
   void retire(LiveWorker& worker);
+  void apply_power_speed(const LiveWorker& worker);
   void tick();
   void check(LiveWorker& worker, Seconds now);
   void ask(LiveWorker& worker, std::string_view path,
@@ -63,6 +66,7 @@ class Fleet {
   WorkerPool pool_;
   Chooser chooser_{pool_};
   KvEventCounts event_counts_;
+  NodeSpeeds power_speeds_;
   IdVector<WorkerId, SharedWorker> workers_;  // null where an id is free
   std::optional<ModelDirectory> models_;      // made again when it is next asked for
   Trigger ticker_;

@@ -73,6 +73,13 @@ void run_proxy(const Cluster& cluster, const WorkerReader& reader, const ProxySe
               [&fleet, workers = std::move(found)] { fleet.set_workers(Fleet::kPods, workers); });
         });
   }
+  std::jthread power;
+  if (setup.server) {
+    power = follow_power(
+        *setup.server, from_seconds(setup.fleet.check_interval), [&](NodeSpeeds found) {
+          loop.post([&fleet, speeds = std::move(found)] { fleet.set_power_speeds(speeds); });
+        });
+  }
   loop.turn();
   run_until(loop, kLongestStart, [&] { return fleet.settled() || stop_requested(); });
 

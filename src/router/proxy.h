@@ -19,6 +19,7 @@ struct ProxySetup {
   std::vector<WorkerConfig> workers;
   std::string workers_file;  // read again when it changes
   std::optional<Pods> pods;
+  std::optional<HttpEndpoint> server;  // whose power caps slow workers
   FleetOptions fleet;
   ApiOptions api;
   Front::Limits limits;

@@ -1,5 +1,7 @@
 #include "routing/backlog.h"
 
+#include "routing/pace.h"
+
 namespace wattle::routing {
 
 void Backlog::expire(Seconds now) {
@@ -36,10 +38,17 @@ std::optional<Seconds> Backlog::remove(Seconds now, std::int64_t request) {
   return timed ? std::optional(spent) : std::nullopt;
 }
 
-WaitForecast Backlog::forecast() const {
+WaitForecast Backlog::forecast(Seconds overhead) const {
+  // The overhead includes the network and the router's own delays, which a few prompts share.
+  // Counted for each, it would drive conversations from their caches when the host is busy.
+  constexpr int kOverlapping = 4;
   if (entries_.empty()) return {};
   const Entry& first = entries_[0];
-  return {first_started_ + first.length, std::max(total_ - first.length, 0.0), first.watched};
+  const Seconds first_due = first_started_ + first.length;
+  const Seconds behind = std::max(total_ - first.length, 0.0) +
+                         overhead * std::max(count_of(entries_) - kOverlapping, 0);
+  if (!first.watched) return {first_due + behind};
+  return {first_due + behind, behind, first_due + 2 * overhead + kJitter};
 }
 
 }  // namespace wattle::routing

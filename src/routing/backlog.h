@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <deque>
+#include <limits>
 #include <optional>
 
 #include "routing/worker.h"
@@ -11,14 +12,13 @@ namespace wattle::routing {
 
 // How long a new prompt would wait on one worker, small enough to scan for thousands of them.
 struct WaitForecast {
-  Seconds first_due = 0;
-  Seconds behind_first = 0;
-  bool watched = false;  // the end of the first prompt will be seen
+  Seconds all_due = 0;
+  Seconds least = 0;  // what waits behind a prompt whose end will be seen
+  Seconds late_from = std::numeric_limits<Seconds>::infinity();
 
   [[nodiscard]] Seconds at(Seconds now) const {
-    const Seconds left = first_due - now;
     // A prompt that is late is likely to be later still, which turns traffic from a stuck worker.
-    return watched ? behind_first + std::max(left, -left / 2) : std::max(left + behind_first, 0.0);
+    return std::max(all_due - now, least) + std::max(now - late_from, 0.0) / 2;
   }
 };
 
@@ -29,7 +29,8 @@ class Backlog {
   void add(Seconds now, std::int64_t request, Seconds length, bool watched);
   // Returns how long the worker spent on it, if that is known.
   std::optional<Seconds> remove(Seconds now, std::int64_t request);
-  [[nodiscard]] WaitForecast forecast() const;
+  // `overhead` is what any prompt takes besides its length.
+  [[nodiscard]] WaitForecast forecast(Seconds overhead) const;
 
  private:
   struct Entry {

@@ -7,7 +7,6 @@ namespace wattle::routing {
 namespace {
 
 constexpr double kNoChoice = std::numeric_limits<double>::infinity();
-constexpr int kLeaf = 2;  // the distance within tier 0
 
 // A worker's time counts for more than a request's wait, since later requests queue behind it.
 constexpr double kWeightOfWork = 1.2;
@@ -38,7 +37,7 @@ void Chooser::DomainBest::offer(const KvPaths::Port& port, WorkerId worker, doub
     Best& best = best_[port.domains[distance]];
     if (best.round != round_ || cost < best.cost) {
       best = {round_, cost, worker};
-    } else if (distance >= kLeaf) {
+    } else if (distance >= KvPath::kLeaf) {
       return;  // tiers nest, so it is no better in those above
     }
   }
@@ -125,10 +124,15 @@ Chooser::Survey Chooser::survey(const Prompt& prompt, std::span<const WorkerId> 
   sources_.reset();
   decoders_.reset();
   if (!all.any_decoder && all.most_shared_blocks <= least_shared_blocks) return all;
+  // A source so short that its rest takes longer to compute than the longest to fetch helps nobody.
+  const int longest = prompt.tokens_in(all.most_shared_blocks);
+  const double shortest = longest - pool_.longest_fetch(longest) / all.token_time;
   for (const WorkerId worker : workers) {
     const WorkerPool::Load& load = pool_.load(worker);
-    if (load.up && load.shares_kv && blocks_[worker.value] > least_shared_blocks)
-      sources_.offer(pool_.port(worker), worker, -blocks_[worker.value]);
+    const int blocks = blocks_[worker.value];
+    if (prompt.tokens_in(blocks) >= shortest && blocks > least_shared_blocks && load.up &&
+        load.shares_kv)
+      sources_.offer(pool_.port(worker), worker, -blocks);
     if (load.role != WorkerRole::kDecode || !has_room(load)) continue;
     // A decoder caches nothing that is counted on, so its past requests only break ties.
     const Seconds cost =
@@ -195,16 +199,16 @@ double Chooser::full_cost(Seconds now, const Prompt& prompt, const Survey& all,
 }
 
 // At most `full_cost`, without looking at the map.
-double Chooser::least_cost(Seconds now, const Prompt& prompt, const Survey& all,
-                           WorkerId worker) const {
+[[gnu::always_inline]] inline double Chooser::least_cost(Seconds now, const Prompt& prompt,
+                                                         const Survey& all, WorkerId worker) const {
   const WorkerPool::Load& load = pool_.load(worker);
   const Seconds token_time = pool_.token_time(load);
   const int cached = prompt.tokens_in(blocks_[worker.value]);
   Seconds lacking = (all.most_saved - prefill_work(cached)) * token_time;
   if (load.shares_kv) {
     // It may fetch from nearby for nothing and compute the rest, or fetch all from beyond its leaf.
-    const double nearby = -std::min(sources_.cost_in(load.nvlink_domain),
-                                    sources_.cost_in(pool_.port(worker).domains[kLeaf]));
+    const double nearby =
+        -std::min(sources_.cost_in(load.nvlink_domain), sources_.cost_in(load.leaf_domain));
     const int nearby_tokens = prompt.tokens_in(static_cast<int>(nearby));
     lacking = std::min((all.most_tokens - nearby_tokens) * token_time,
                        (all.most_tokens - cached) * std::min(load.least_fetch, token_time));

@@ -13,6 +13,9 @@ namespace wattle::routing {
 
 // The way from one worker's GPUs to another's.
 struct KvPath {
+  static constexpr int kNvlink = 1;
+  static constexpr int kLeaf = 2;
+
   int distance = 0;  // 0 in a node, 1 in an NVLink domain, 2 + N through tier N, then off the map
   BytesPerSecond bandwidth = 0;
   Seconds latency = 0;
@@ -45,8 +48,9 @@ class KvPaths {
     int distance = 0;
     while (a.domains[distance] != b.domains[distance] || a.domains[distance] < 0) ++distance;
     const Hop& hop = hops_[distance];
-    const BytesPerSecond links =
-        distance < 2 ? std::min(a.inside, b.inside) : std::min(a.network, b.network) * hop.share;
+    const BytesPerSecond links = distance < KvPath::kLeaf
+                                     ? std::min(a.inside, b.inside)
+                                     : std::min(a.network, b.network) * hop.share;
     return {distance, std::min({links, hop.most, a.most, b.most}), hop.latency};
   }
 

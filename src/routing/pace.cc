@@ -5,8 +5,6 @@
 namespace wattle::routing {
 namespace {
 
-// Differences of about this size say nothing of a worker's speed.
-constexpr Seconds kJitter = 0.02;
 constexpr double kFarthest = 1000;
 
 }  // namespace

@@ -4,6 +4,9 @@
 
 namespace wattle::routing {
 
+// Differences of about this size say nothing of a worker's speed.
+constexpr Seconds kJitter = 0.02;
+
 // How long one model's prefills really take: an overhead plus a factor times the rated time, fitted
 // to recent ones on all its workers. It corrects a wrong model size or GPU figure.
 class ModelTiming {

@@ -11,15 +11,15 @@ constexpr Seconds kEventDelay = 1;
 // Counts of recent requests halve after so many for each worker.
 constexpr int kRecentRequests = 256;
 
-BytesPerSecond fastest_beyond_leaf(const KvPaths& paths, const KvPaths::Port& port) {
-  constexpr int kLeafDistance = 2;
-  BytesPerSecond fastest = 0;
+// To a worker like itself, by distance.
+std::vector<KvPath> paths_from(const KvPaths& paths, const KvPaths::Port& port) {
+  std::vector<KvPath> all;
   KvPaths::Port other = port;
-  for (int distance = 1; distance < paths.distances(); ++distance) {
-    other.domains[distance - 1] = -1;
-    if (distance > kLeafDistance) fastest = std::max(fastest, paths.between(port, other).bandwidth);
+  for (int distance = 0; distance < paths.distances(); ++distance) {
+    all.push_back(paths.between(port, other));
+    other.domains[distance] = -1;
   }
-  return fastest;
+  return all;
 }
 
 }  // namespace
@@ -43,14 +43,35 @@ WorkerId WorkerPool::add(const WorkerSpec& spec, const std::string& model) {
   ports_[worker] = paths_.port(member.spec);
   loads_[worker] = {
       .most_open = spec.most_requests, .model = -1, .role = spec.role, .shares_kv = spec.shares_kv};
-  loads_[worker].nvlink_domain = ports_[worker].domains[1];
-  loads_[worker].least_fetch =
-      static_cast<double>(spec.kv_bytes) / fastest_beyond_leaf(paths_, ports_[worker]);
+  loads_[worker].nvlink_domain = ports_[worker].domains[KvPath::kNvlink];
+  loads_[worker].leaf_domain = ports_[worker].domains[KvPath::kLeaf];
+  bound_fetches(worker);
   set_model(worker, model);
   set_speed(worker, spec.speed);
   set_up(worker, true);
   split_index();
   return worker;
+}
+
+void WorkerPool::bound_fetches(WorkerId worker) {
+  const KvPaths::Port& port = ports_[worker];
+  const auto kv_bytes = static_cast<double>(spec(worker).kv_bytes);
+  std::vector<KvPath> all = paths_from(paths_, port);
+  BytesPerSecond fastest = all.back().bandwidth;
+  for (const KvPath& path : all) {
+    if (path.distance > KvPath::kLeaf) fastest = std::max(fastest, path.bandwidth);
+  }
+  loads_[worker].least_fetch = kv_bytes / fastest;
+  if (!spec(worker).shares_kv) return;
+
+  // If any two are off each other's map, one of them is off that of the first.
+  if (!first_sharer_) first_sharer_ = port;
+  all.back() = paths_.between(port, *first_sharer_);
+  most_kv_bytes_ = std::max(most_kv_bytes_, kv_bytes);
+  for (const KvPath& path : all) {
+    slowest_path_.bandwidth = std::min(slowest_path_.bandwidth, path.bandwidth);
+    slowest_path_.latency = std::max(slowest_path_.latency, path.latency);
+  }
 }
 
 void WorkerPool::remove(WorkerId worker) {
@@ -79,12 +100,21 @@ void WorkerPool::set_up(WorkerId worker, bool up) {
 }
 
 void WorkerPool::set_speed(WorkerId worker, double speed) {
+  members_[worker.value].spec.speed = speed;
+  take_speed(worker);
+}
+
+void WorkerPool::set_power_speed(WorkerId worker, double speed) {
+  members_[worker.value].power_speed = speed;
+  take_speed(worker);
+}
+
+void WorkerPool::take_speed(WorkerId worker) {
   Member& member = members_[worker.value];
   Load& load = loads_[worker];
+  const Seconds rated = 1 / (member.spec.prefill_rate * member.speed());
   // What was learnt may be this very change, which must not count twice.
-  if (speed != member.spec.speed) member.pace = {};
-  member.spec.speed = speed;
-  load.rated_token = 1 / (member.spec.prefill_rate * speed);
+  if (std::exchange(load.rated_token, rated) != rated) member.pace = {};
   load.slowness = member.pace.slowness();
 }
 
@@ -120,7 +150,7 @@ void WorkerPool::apply(WorkerId worker, const KvEvent& event) {
 void WorkerPool::count_request(WorkerId worker) {
   Load& load = loads_[worker];
   ++load.open;
-  load.recent += load.slowness / members_[worker.value].spec.speed;
+  load.recent += load.slowness / members_[worker.value].speed();
   if (++since_fading_ < std::int64_t{kRecentRequests} * size()) return;
   since_fading_ = 0;
   for (Load& each : loads_) each.recent /= 2;
@@ -134,8 +164,9 @@ Ticket WorkerPool::begin(Seconds now, WorkerId worker, const Prompt& prompt, dou
                 .number = ++tickets_,
                 .rated = work * load.rated_token + fetch,
                 .cache_epoch = member.cache_epoch};
-  member.backlog.add(now, ticket.number, work * token_time(load) + fetch + overhead(load), watched);
-  load.wait = member.backlog.forecast();
+
+  member.backlog.add(now, ticket.number, work * token_time(load) + fetch, watched);
+  load.wait = member.backlog.forecast(overhead(load));
   count_request(worker);
   // Until the events come, a pin keeps a burst of like prompts together.
   if (member.spec.reports_cache) {
@@ -156,7 +187,7 @@ void WorkerPool::leave_backlog(Seconds now, Ticket& ticket, bool learn) {
   Member& member = members_[ticket.worker.value];
   Load& load = loads_[ticket.worker];
   const std::optional<Seconds> spent = member.backlog.remove(now, ticket.number);
-  load.wait = member.backlog.forecast();
+  load.wait = member.backlog.forecast(overhead(load));
   if (ticket.pinned) pins_.push_back({now + kEventDelay, ticket});
   if (!learn || !spent) return;
   ModelTiming& timing = timings_[load.model];

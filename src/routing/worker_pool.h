@@ -40,7 +40,8 @@ class WorkerPool {
     int open = 0;
     int most_open = 0;
     int model = 0;
-    int nvlink_domain = -1;  // as its port numbers it
+    int nvlink_domain = -1;  // as its port numbers them
+    int leaf_domain = -1;
     WorkerRole role = WorkerRole::kBoth;
     bool shares_kv = false;
     bool up = false;
@@ -54,6 +55,8 @@ class WorkerPool {
   void remove(WorkerId worker);
   void set_up(WorkerId worker, bool up);
   void set_speed(WorkerId worker, double speed);
+  // What power caps leave of that speed.
+  void set_power_speed(WorkerId worker, double speed);
   void set_cache_tokens(WorkerId worker, std::int64_t tokens);
   // A change of model empties its entries.
   void set_model(WorkerId worker, const std::string& model);
@@ -85,6 +88,13 @@ class WorkerPool {
   [[nodiscard]] Seconds token_time(const Load& load) const {
     return load.rated_token * load.slowness * timings_[load.model].factor();
   }
+  [[nodiscard]] double power_speed(WorkerId worker) const {
+    return members_[worker.value].power_speed;
+  }
+  // No two workers that share KV data take longer to move so many tokens.
+  [[nodiscard]] Seconds longest_fetch(int tokens) const {
+    return slowest_path_.seconds(tokens * most_kv_bytes_);
+  }
   // The time that any prompt takes besides.
   [[nodiscard]] Seconds overhead(const Load& load) const { return timings_[load.model].overhead(); }
 
@@ -96,6 +106,9 @@ class WorkerPool {
     WorkerPace pace;
     std::unique_ptr<CacheMirror> mirror;
     std::int64_t cache_epoch = 0;
+    double power_speed = 1;
+
+    [[nodiscard]] double speed() const { return spec.speed * power_speed; }
   };
   struct Pin {
     Seconds until;
@@ -103,6 +116,8 @@ class WorkerPool {
   };
 
   void leave_backlog(Seconds now, Ticket& ticket, bool learn);
+  void bound_fetches(WorkerId worker);
+  void take_speed(WorkerId worker);
   void count_request(WorkerId worker);
   void level_with_peers(WorkerId worker);
   void split_index();
@@ -118,6 +133,9 @@ class WorkerPool {
   std::map<std::string, int> models_;
   std::vector<ModelTiming> timings_;
   std::deque<Pin> pins_;
+  std::optional<KvPaths::Port> first_sharer_;
+  KvPath slowest_path_{.bandwidth = std::numeric_limits<double>::infinity()};
+  double most_kv_bytes_ = 0;
   std::int64_t tickets_ = 0;
   std::int64_t epochs_ = 0;
   std::int64_t since_fading_ = 0;

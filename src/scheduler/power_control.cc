@@ -98,6 +98,30 @@ void PowerControl::steer(Time now) {
   leases_.set_budgets(std::move(budgets));
 }
 
+// By what its jobs would draw, so a low cap on an idle GPU slows nothing.
+double PowerControl::capped_speed(NodeId node) const {
+  const GpuModel& gpu = setup_.cluster->type_of(node).gpu;
+  double slowest = 1;
+  const auto consider = [&](GpuMask gpus, Watts draw, const PowerCurve& curve) {
+    for (const int index : gpu_indexes(gpus)) {
+      const Watts cap = leases_.gpus(node)[index].held;
+      if (cap < draw)
+        slowest = std::min(
+            slowest, curve.speed((cap - gpu.idle_watts) / std::max(draw - gpu.idle_watts, 1.0)));
+    }
+  };
+  const DrawTracker::NodeState& state = draws_.node(node);
+  for (const auto& seat : state.seats) {
+    const JobPower& power = draws_.runs().at(seat.job).power;
+    consider(seat.draw.gpus, power.gpu_watts, *power.curve);
+  }
+  if (state.foreign != 0) {
+    const Workload& usual = find_workload(setup_.cluster->workloads, "", gpu.name);
+    consider(state.foreign, usual.draw * gpu.max_watts, usual.curve);
+  }
+  return slowest;
+}
+
 std::vector<Alarm> PowerControl::alarms(Time now) const {
   std::vector<Alarm> alarms;
   for (int feed = 0; feed < tree_.feeds(); ++feed) {

@@ -39,6 +39,8 @@ class PowerControl {
   [[nodiscard]] Watts safe_share(NodeId node) const { return safe_shares_[node]; }
   // With that of the feeds below it.
   [[nodiscard]] Watts other_load(int domain) const { return other_loads_[domain]; }
+  // The share of its speed that the slowest work on a node keeps under its caps.
+  [[nodiscard]] double capped_speed(NodeId node) const;
   [[nodiscard]] std::vector<Alarm> alarms(Time now) const;
 
  private:

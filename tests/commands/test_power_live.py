@@ -7,8 +7,10 @@ import urllib.error
 import urllib.request
 
 import pytest
+from conftest import PROGRAM
 from kube_lab import PODS, free_port, wait_for
 from power_lab import Exporters, Gpus, build_nvml
+from route_lab import RouteLab, prose
 
 
 NODES = {"a1": "a", "a2": "a", "b1": "b", "b2": "b"}
@@ -269,3 +271,28 @@ def test_an_agent_without_a_gpu_says_so(nvml, tmp_path, wattle):
         command = Gpus(nvml, tmp_path / f"n{count}", count).command()
         result = subprocess.run(**command, capture_output=True, text=True)
         assert result.returncode == 1 and cause in result.stderr
+
+
+def test_the_router_turns_from_a_worker_that_caps_slow(site, gpus, tmp_path):
+    site.serve("20kW", "--agent-token-file", tmp_path / "token", "--set-caps")
+    start_agents(site, gpus, tmp_path, "--set-caps")
+    site.kube.add_gang("workers", 4)
+    for name in site.kube.wait_bound("workers", 4).values():
+        gpus[name].set("wants", 650)
+    (tmp_path / "route").mkdir()
+    with RouteLab(PROGRAM, tmp_path / "route") as lab:
+        options = f"--server={site.server.address}", "--health-interval=200ms"
+        router = lab.router(lab.worker("a1"), lab.worker("b1"), *options)
+
+        def speeds():
+            return [worker["power_speed"] for worker in router.workers().values()]
+
+        wait_for(lambda: speeds() == [1, 1])
+        assert router.decide(prose(0, 40_000))["worker"] == "a1"
+        site.power("--domain", "a", "--limit", "12kW")
+        # 342 W of the 650 that it would draw leave it about three quarters of its speed.
+        wait_for(lambda: 0.65 <= speeds()[0] <= 0.8 and speeds()[1] == 1)
+        assert router.decide(prose(0, 40_000))["worker"] == "b1"
+        site.server.kill()
+        wait_for(lambda: speeds() == [1, 1])
+        assert "no power state" in router.log.read_text()

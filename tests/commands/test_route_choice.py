@@ -2,7 +2,6 @@
 import contextlib
 import http.client
 import json
-import pathlib
 import os
 
 import pytest
@@ -67,8 +66,6 @@ def test_the_index_is_bounded_by_the_workers_cache_and_by_its_own_limit(lab):
 def test_hits_come_near_a_pooled_caches_and_no_worker_is_swamped(lab, clients):
     hits, own_hits, top_share = cache_trial(lab, workers=4, clients=clients, users=90)
     assert top_share <= 1.5
-    if clients > 1 and hits < 0.9 and b"__asan_init" in pathlib.Path(PROGRAM).read_bytes():
-        pytest.xfail("with concurrent clients, a build under ASan reaches only about 82%")
     assert hits >= 0.9 and own_hits >= 0.8
 
 

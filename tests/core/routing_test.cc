@@ -77,12 +77,20 @@ TEST(Backlog, FollowsFirstTokensAndLetsUnseenPromptsLapse) {
   Backlog backlog;
   backlog.add(0, 1, 2, true);
   backlog.add(0, 2, 3, false);
-  EXPECT_EQ(backlog.forecast().at(1), 4);
-  EXPECT_EQ(backlog.forecast().at(6), 5) << "the first is four seconds late";
+  EXPECT_EQ(backlog.forecast(0).at(1), 4);
+  EXPECT_NEAR(backlog.forecast(0).at(6), 5, kJitter) << "the first is four seconds late";
   EXPECT_EQ(backlog.remove(6, 1), 6);
-  EXPECT_EQ(backlog.forecast().at(7), 2);
-  EXPECT_EQ(backlog.forecast().at(10), 0);
+  EXPECT_EQ(backlog.forecast(0).at(7), 2);
+  EXPECT_EQ(backlog.forecast(0).at(10), 0);
   EXPECT_EQ(backlog.remove(10, 2), std::nullopt);
+}
+
+TEST(Backlog, CountsTheOverheadOnlyInALongQueue) {
+  Backlog backlog;
+  for (int request = 0; request < 4; ++request) backlog.add(0, request, 0, true);
+  EXPECT_EQ(backlog.forecast(1).at(2), 0);
+  for (int request = 4; request < 14; ++request) backlog.add(0, request, 0, true);
+  EXPECT_EQ(backlog.forecast(1).at(2), 10);
 }
 
 class Choosing : public testing::Test {
@@ -132,6 +140,15 @@ TEST_F(Choosing, FetchesALittleLessFromNearbyOverAllFromAfar) {
   const Choice choice = choose(long_prompt(0, 32'000));
   EXPECT_EQ(choice.source, near);
   EXPECT_NEAR(choice.fetch, 30'992 * 327'680.0 / (8 * 47e9) + 0.001, 1e-4);
+}
+
+TEST_F(Choosing, FetchesAShortPrefixWhereTheLongestIsOutOfReach) {
+  const WorkerSpec full{.shares_kv = true, .most_requests = 1};
+  const WorkerId near = add(1, full);
+  send(near, long_prompt(0, 4'000));
+  send(add(-1, full), long_prompt(0, 32'000));
+  add(0, full);
+  EXPECT_EQ(choose(long_prompt(0, 32'000)).source, near);
 }
 
 TEST_F(Choosing, PicksThePrefillWorkerForTheSakeOfItsDecoder) {
