@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "base/hostlist.h"
+#include "base/text.h"
+
 namespace wattle {
 
 Tier default_tier(int index) {
@@ -29,6 +32,12 @@ std::vector<std::string> Cluster::names_of(std::span<const NodeId> ids) const {
   names.reserve(ids.size());
   for (const NodeId id : ids) names.push_back(nodes[id].name);
   return names;
+}
+
+std::string Cluster::hostlist_of(std::span<const NodeId> ids) const {
+  std::vector<std::string> names = names_of(ids);
+  std::ranges::sort(names, NaturalOrder());
+  return compress_hostlist(names);
 }
 
 }  // namespace wattle

@@ -83,6 +83,8 @@ struct Cluster {
   [[nodiscard]] int gpus() const;
   [[nodiscard]] std::map<std::string, NodeId> nodes_by_name() const;
   [[nodiscard]] std::vector<std::string> names_of(std::span<const NodeId> ids) const;
+  // In the order of their names.
+  [[nodiscard]] std::string hostlist_of(std::span<const NodeId> ids) const;
   bool operator==(const Cluster&) const = default;
 };
 

@@ -130,8 +130,14 @@ void PowerService::tick(Core& core) {
   PowerPolicy wanted = core.policy().power;
   wanted.caps = sets_caps_;
   if (must_rebuild_ || wanted != policy_) rebuild(core);
-  const Duration pause =
+  Duration pause =
       jobs_changed_ ? std::min<Duration>(policy_.period / 2, 100ms) : policy_.period / 2;
+  // A plan visits every job, and without readings it has little to learn: its share of the time
+  // is then held to a few hundredths while jobs change, and to a few thousandths while none does.
+  if (!is_measuring()) {
+    const Duration patience = count_of(core.jobs()) * (jobs_changed_ ? 1ms : 15ms) / 50;
+    pause = std::max(pause, std::min(patience, policy_.lease / 2));
+  }
   if (core.now() >= planned_ + pause) plan(core);
 }
 

@@ -34,6 +34,9 @@ class Placer {
 
   // Places every member or none, and reserves nothing.
   std::optional<Placement> place(const Request& request, const PlacementQuery& query = {});
+  bool fits(const Request& request, Marks barred) {
+    return place(request, {.barred = barred, .any = true}).has_value();
+  }
   // Why `place` finds nothing: for good if the request has no variants, otherwise for now.
   std::string why_not(const Request& request, Marks barred = kUnavailable);
 

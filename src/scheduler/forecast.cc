@@ -60,7 +60,7 @@ class Future {
 
 std::optional<Opening> first_opening(State& state, const Request& request, Marks barred) {
   Future future(state);
-  while (!state.placer->place(request, {.barred = barred, .any = true})) {
+  while (!state.placer->fits(request, barred)) {
     if (future.next_end() == kNever) return std::nullopt;
     // Growing steps keep the number of searches logarithmic.
     for (int step = 1 + future.ended() / 16; step > 0 && future.next_end() < kNever; --step)

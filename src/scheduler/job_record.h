@@ -16,6 +16,8 @@ struct Rank {
   std::int64_t key = 0;
   std::int64_t sequence = 0;
   JobId id;
+
+  [[nodiscard]] int priority() const { return -precedence.first; }
   friend auto operator<=>(const Rank&, const Rank&) = default;
 };
 

@@ -45,12 +45,12 @@ std::vector<Victim> candidates(const State& state, Allowed allowed) {
 bool gives_way_by_rank(const State& state, const JobRecord& victim, const JobRecord& claimant) {
   const PreemptionPolicy& rules = state.policy.preemption;
   if (victim.is_guest && state.fences.reservation_of(claimant.rank.id) != nullptr &&
-      claimant.rank.precedence.first <= victim.rank.precedence.first) {
+      claimant.rank.priority() >= victim.rank.priority()) {
     return true;
   }
   // A guarantee protects its jobs from other queues' priority, and from any job that would borrow:
   // the victim would only take its room back.
-  const bool by_queue = claimant.rank.precedence.first == victim.rank.precedence.first;
+  const bool by_queue = claimant.rank.priority() == victim.rank.priority();
   const bool would_borrow = claimant.owner != victim.owner &&
                             !state.accounts.is_guaranteed(claimant.owner, claimant.needed_gpus());
   const bool is_protected =
@@ -146,7 +146,7 @@ bool defragment_for(State& state, JobId id, Marks barred) {
                       to_seconds(reservation->start - state.now - state.policy.preemption.grace);
   const auto movable = candidates(state, [&](const JobRecord& other) {
     return other.gpus < claimant.needed_gpus() && other.job.sizes.empty() &&
-           claimant.rank.precedence.first <= other.rank.precedence.first;
+           claimant.rank.priority() >= other.rank.priority();
   });
   auto eviction = cheapest_eviction(state, claimant, movable, barred);
   if (!eviction || eviction->cost >= gain || count_of(eviction->victims) > budget_left(state))

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "base/hostlist.h"
 #include "base/text.h"
 #include "scheduler/forecast.h"
 
@@ -57,17 +56,9 @@ Time quota_frees_at(const State& state, const JobRecord& record) {
   return kNever;
 }
 
-std::string nodes_of(const State& state, const Allocation& allocation) {
-  std::vector<std::string> names = state.placer->cluster().names_of(allocation.nodes());
-  std::ranges::sort(names, NaturalOrder());
-  return compress_hostlist(names);
-}
-
 // What keeps a job off GPUs that are free and that it would fit on.
 std::string fence_in_the_way(State& state, const JobRecord& record, Marks barred) {
-  const auto fits = [&](Marks marks) {
-    return state.placer->place(*record.request, {.barred = marks, .any = true}).has_value();
-  };
+  const auto fits = [&](Marks marks) { return state.placer->fits(*record.request, marks); };
   const Claim claim = state.claim_of(record);
   const std::string expected =
       fmt::format("it is expected to run for {}", format_duration(claim.estimate));
@@ -104,8 +95,7 @@ std::string lack_of_room(State& state, const JobRecord& record, Marks barred) {
     Headroom& headroom = state.headrooms[queue];
     if (headroom.gpus() == 0) continue;
     headroom.lift();
-    const bool in_the_way =
-        state.placer->place(*record.request, {.barred = barred, .any = true}).has_value();
+    const bool in_the_way = state.placer->fits(*record.request, barred);
     headroom.restore();
     if (in_the_way) {
       return fmt::format("it would take the {} kept free for queue {}", describe({headroom.gpus()}),
@@ -137,10 +127,9 @@ Explanation explain_in_line(State& state, const JobRecord& record) {
             std::max(quota_frees_at(state, record), turn_of(state, record, ahead))};
   }
   const Marks barred = state.barred_for(record);
-  const bool fits =
-      state.placer->place(*record.request, {.barred = barred, .any = true}).has_value();
+  const bool fits = state.placer->fits(*record.request, barred);
   if (const Reservation* own = state.fences.reservation_of(record.rank.id)) {
-    const std::string nodes = nodes_of(state, own->allocation);
+    const std::string nodes = state.placer->cluster().hostlist_of(own->allocation.nodes());
     if (fits)
       return {"it fits now, but should end sooner by waiting for the faster nodes " + nodes,
               std::max(own->start, state.now)};
@@ -208,7 +197,7 @@ Explanation explain_wait(State& state, JobId id) {
       cleared = std::max(cleared, state.jobs[victim].frees_at);
     return {fmt::format("it waits for {} to leave {}",
                         counted(count_of(handover.leaving), "preempted job"),
-                        nodes_of(state, start->second.allocation)),
+                        state.placer->cluster().hostlist_of(start->second.allocation.nodes())),
             cleared};
   }
   return explain_in_line(state, record);

@@ -13,7 +13,7 @@ constexpr int kPlansAtOnce = 2;
 
 Reservation reservation_for(const JobRecord& record, Opening opening) {
   return {.job = record.rank.id,
-          .priority = -record.rank.precedence.first,
+          .priority = record.rank.priority(),
           .due = record.due,
           .allocation = std::move(opening.placement.allocation),
           .power = std::move(opening.placement.power),
@@ -26,7 +26,7 @@ void plan(State& state, JobId id) {
   for (const Reservation& other : state.fences.reservations()) {
     if (other.job == id) break;
     if (seniority(other.priority, other.due, state.now) <=
-        seniority(-record.rank.precedence.first, record.due, state.now))
+        seniority(record.rank.priority(), record.due, state.now))
       senior |= other.mark;
   }
   const Marks barred = (state.barred_for(record) & ~state.fences.reserved_ahead_of({})) | senior;
@@ -54,8 +54,7 @@ void plan(State& state, JobId id) {
 
 auto seniority_of(const State& state, JobId id) {
   const JobRecord& record = state.jobs[id];
-  return std::pair(seniority(-record.rank.precedence.first, record.due, state.now),
-                   record.rank.sequence);
+  return std::pair(seniority(record.rank.priority(), record.due, state.now), record.rank.sequence);
 }
 
 // While a job within its guarantee waits, those that would borrow hold no reservation against it
@@ -75,7 +74,7 @@ class Guarantees {
 
   [[nodiscard]] bool come_before(JobId id) const {
     const JobRecord& record = state_.jobs[id];
-    return highest_owed_ >= -record.rank.precedence.first && record.due > state_.now &&
+    return highest_owed_ >= record.rank.priority() && record.due > state_.now &&
            !state_.accounts.is_guaranteed(record.owner, record.needed_gpus());
   }
 
@@ -90,7 +89,7 @@ std::optional<JobId> next_to_reserve(const State& state, const Guarantees& guara
   std::optional<JobId> best;
   const auto consider = [&](const Rank& rank) {
     if (state.fences.reservation_of(rank.id) != nullptr) return false;
-    if (-rank.precedence.first >= least_priority && !guarantees.come_before(rank.id) &&
+    if (rank.priority() >= least_priority && !guarantees.come_before(rank.id) &&
         (!best || seniority_of(state, rank.id) < seniority_of(state, *best))) {
       best = rank.id;
     }

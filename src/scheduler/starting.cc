@@ -106,7 +106,7 @@ void make_room(State& state, int least_priority) {
   int searches = 0;
   for (const Rank& rank : candidates) {
     const JobRecord& record = state.jobs[rank.id];
-    if (-rank.precedence.first < least_priority) break;
+    if (rank.priority() < least_priority) break;
     const bool has_quota = state.accounts.allows(record.owner, record.needed_gpus());
     if (!has_quota && state.elastic.empty()) continue;
     if (++searches > kMostRoomSearches) break;
@@ -141,7 +141,7 @@ class Pass {
       Cursor cursor = cursors_.top();
       cursors_.pop();
       // A blocked job gets its room or reservation before any job that it outranks takes more.
-      const int priority = -cursor.rank.precedence.first;
+      const int priority = cursor.rank.priority();
       if (blocked_priority_ > priority ||
           (goes_in_order() && blocked_priority_ == priority && can_reserve())) {
         const int least_priority = blocked_priority_ > priority ? priority + 1 : priority;
@@ -199,7 +199,7 @@ class Pass {
     const Marks least = state_.fences.barred(line.best_claim(), state_.now);
     if ((failed & ~least) == 0) return false;
     ++failures_;
-    return state_.placer->place(*line.request, {.barred = least, .any = true}).has_value();
+    return state_.placer->fits(*line.request, least);
   }
 
   // False if the job stays for want of room.

@@ -57,7 +57,7 @@ Claim State::claim_of(const JobRecord& record) const {
   // A limit is for the job's own size, and says nothing of a smaller one.
   const bool has_limit = record.job.time_limit && record.job.sizes.empty();
   return {record.estimate, has_limit ? *record.job.time_limit : kNever, can_be_preempted(record),
-          -record.rank.precedence.first, record.rank.id};
+          record.rank.priority(), record.rank.id};
 }
 
 int State::reservation_depth() const {

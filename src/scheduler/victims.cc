@@ -68,9 +68,7 @@ class Search {
   static constexpr int kMostToReconsider = 32;
 
   const Placement& placement_of(const Victim& victim) { return state_.jobs[victim.id].placement; }
-  bool fits() {
-    return placer_.place(*claimant_.request, {.barred = barred_, .any = true}).has_value();
-  }
+  bool fits() { return placer_.fits(*claimant_.request, barred_); }
   std::optional<Placement> place() {
     return placer_.place(*claimant_.request, {state_.policy.placement, barred_});
   }

@@ -48,6 +48,7 @@ class Gpus:
         return {
             "args": [PROGRAM, "agent", "--node", self.folder.name, *places, *options],
             "env": {**os.environ, "STAND_IN_NVML": str(self.folder)},
+            "cwd": self.folder.parent,
         }
 
     def start(self, *options):

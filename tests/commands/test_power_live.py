@@ -276,9 +276,8 @@ def test_an_agent_without_a_gpu_says_so(nvml, tmp_path, wattle):
 def test_the_router_turns_from_a_worker_that_caps_slow(site, gpus, tmp_path):
     site.serve("20kW", "--agent-token-file", tmp_path / "token", "--set-caps")
     start_agents(site, gpus, tmp_path, "--set-caps")
-    site.kube.add_gang("workers", 4)
-    for name in site.kube.wait_bound("workers", 4).values():
-        gpus[name].set("wants", 650)
+    for number in range(4):
+        gpus[site.run(f"worker{number}")].set("wants", 650)
     (tmp_path / "route").mkdir()
     with RouteLab(PROGRAM, tmp_path / "route") as lab:
         options = f"--server={site.server.address}", "--health-interval=200ms"
