@@ -17,9 +17,15 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Werror -Wno-missing-field
 # The first misfires on files that a unit includes, and the second on g++ 12's own strings.
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>
                     $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  # Text must sort and hash as on x86-64. The notes on g++ 10's calling convention are noise.
+  add_compile_options(-fsigned-char -Wno-psabi)
+endif()
 
 include(cmake/layers.cmake)
 add_subdirectory(src)
+include(cmake/install.cmake)
+include(cmake/package.cmake)
 if(WATTLE_TESTS)
   enable_testing()
   add_subdirectory(bench)

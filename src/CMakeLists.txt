@@ -50,7 +50,8 @@ wattle_layer(router USES clients report routing LIBRARIES Threads::Threads http_
                                                           simdjson uv zmq ${PROMETHEUS_LIBRARY})
 wattle_layer(live USES export history kubernetes report slurm telemetry)
 wattle_layer(server USES live LIBRARIES ${PROMETHEUS_LIBRARY})
-wattle_layer(cli USES agent router server traces LIBRARIES CLI11::CLI11)
+wattle_layer(doctor USES live)
+wattle_layer(cli USES agent doctor router server traces LIBRARIES CLI11::CLI11)
 set_property(SOURCE cli/run.cc PROPERTY COMPILE_DEFINITIONS WATTLE_VERSION="${PROJECT_VERSION}")
 # Mostly library templates that run once a call, and take minutes to optimise.
 set_property(SOURCE cli/run.cc PROPERTY COMPILE_OPTIONS -O0)

@@ -78,11 +78,13 @@ Command check_command();
 Command compare_command();
 Command diff_command();
 Command discover_command();
+Command doctor_command();
 Command export_command();
 Command generate_cluster_command();
 Command generate_trace_command();
 Command history_export_command();
 Command history_verify_command();
+Command manual_command();
 Command pause_command();
 Command place_command();
 Command plan_buy_command();
@@ -99,6 +101,11 @@ Command show_command();
 Command simulate_command();
 Command submit_command();
 Command why_command();
+
+constexpr const char* kAbout = "Wattle places GPU jobs by how the cluster is wired.";
+std::string version();
+// A group comes before the commands in it.
+std::vector<Command> commands();
 
 // Parses the command line and runs it. Returns the exit status.
 int run(int argc, const char* const* argv);

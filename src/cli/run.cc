@@ -6,7 +6,8 @@
 #include "io/console.h"
 
 namespace wattle {
-namespace {
+
+std::string version() { return WATTLE_VERSION; }
 
 std::vector<Command> commands() {
   return {
@@ -27,6 +28,7 @@ std::vector<Command> commands() {
       {"generate", "Make up a cluster or a workload", "wattle generate cluster nvl72 --nodes 72"},
       generate_cluster_command(),
       generate_trace_command(),
+      doctor_command(),
       serve_command(),
       route_command(),
       agent_command(),
@@ -39,8 +41,11 @@ std::vector<Command> commands() {
       release_command(),
       {"history", "Read what a server has kept", "wattle history export --state /var/lib/wattle"},
       history_export_command(),
-      history_verify_command()};
+      history_verify_command(),
+      manual_command()};
 }
+
+namespace {
 
 struct Registered {
   Command command;
@@ -102,8 +107,8 @@ std::string usage_problem(const CLI::App& program, const CLI::ParseError& error)
 }
 
 int parse_and_run(int argc, const char* const* argv) {
-  CLI::App program("Wattle places GPU jobs by how the cluster is wired.", "wattle");
-  program.set_version_flag("--version", "wattle " WATTLE_VERSION);
+  CLI::App program(kAbout, "wattle");
+  program.set_version_flag("--version", "wattle " + version());
   program.require_subcommand(1);
   program.footer("Example:\n  wattle compare --cluster cluster.yaml --trace jobs.csv");
   std::list<Registered> registered;

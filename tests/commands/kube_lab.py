@@ -60,6 +60,19 @@ def container_with(limits, name="main", **more):
     return {"name": name, "image": "none", "resources": {"limits": limits}, **more}
 
 
+def permissions_of(objects):
+    """What the roles among them grant, as in "get leases.coordination.k8s.io in kube-system"."""
+    return {
+        f"{verb} {resource}{group and '.' + group}{space and ' in ' + space}"
+        for item in objects
+        for space in [item["metadata"].get("namespace", "")]
+        for rule in item.get("rules", [])
+        for group in rule["apiGroups"]
+        for resource in rule["resources"]
+        for verb in rule["verbs"]
+    }
+
+
 class KubeLab:
     def __init__(self, folder, path):
         self.folder, self.path, self.processes = folder, path, {}
@@ -158,9 +171,10 @@ class KubeLab:
             self.create(item)
         self.write_kubeconfig("wattle", {"token": self.account_token()})
 
-    def account_token(self):
+    def account_token(self, name="wattle", space="kube-system"):
         wish = {"spec": {"expirationSeconds": 7200}}
-        return self.call("POST", ACCOUNTS + "/wattle/token", wish)["status"]["token"]
+        path = f"/api/v1/namespaces/{space}/serviceaccounts/{name}/token"
+        return self.call("POST", path, wish)["status"]["token"]
 
     def add_crd(self, group, version, kind, plural, scope="Namespaced"):
         """One that takes any fields. Returns the path of its objects."""

@@ -1,0 +1,72 @@
+#include "doctor/doctor.h"
+
+#include "cli/serve_power.h"
+#include "files/policy_file.h"
+#include "io/console.h"
+#include "live/kube_driver.h"
+
+namespace wattle {
+namespace {
+
+// The checks of the files report a bad policy.
+PowerPolicy power_policy_or_default(const Arguments& arguments) {
+  try {
+    Warnings unused;
+    return load_policy(arguments.text("--policy", "wattle"), unused).power;
+  } catch (const InputError&) {
+    return {};
+  }
+}
+
+doctor::Setup setup_of(const Arguments& arguments) {
+  doctor::Setup setup{
+      .uses_slurm = arguments.has("--slurm"),
+      .schedules = !arguments.has("--discover-only"),
+      .writes = !arguments.has("--dry-run"),
+      .cluster_file = arguments.text("--cluster"),
+      .config_file = arguments.text("--config"),
+      .scans_fabric = arguments.has("--ibnetdiscover"),
+      .telemetry = telemetry_sources(arguments, power_policy_or_default(arguments)),
+      .nvml_library = arguments.text("--nvml", arguments.has("--gpus") ? "libnvidia-ml.so.1" : ""),
+      .policy = arguments.text("--policy"),
+      .state_folder = arguments.text("--state")};
+  if (arguments.has("--kubeconfig") || arguments.has("--in-cluster"))
+    setup.kubeconfig = arguments.text("--kubeconfig");
+  KubeOptions kube;
+  arguments.read("--lease", kube.lease, parse_duration);
+  if (kube.lease > Duration::zero())
+    setup.lease_space = arguments.text("--lease-namespace", kube.lease_space);
+  for (const char* option :
+       {"--token-file", "--read-token-file", "--agent-token-file", "--tls-cert", "--tls-key"}) {
+    if (arguments.has(option)) setup.secret_files.push_back(arguments.text(option));
+  }
+  return setup;
+}
+
+int run_doctor(const Arguments& arguments) {
+  const doctor::Checkup checkup = doctor::examine(setup_of(arguments));
+  if (checkup.empty()) {
+    throw InputError("there is nothing to check",
+                     "give wattle serve's options, such as --kubeconfig FILE, --slurm, --config "
+                     "FILE or --prometheus URL; or --ibnetdiscover or --gpus");
+  }
+  print(arguments.has("--json") ? to_json(checkup.json()) : checkup.text());
+  return checkup.count(doctor::Verdict::kFailed) == 0 ? kDone : kAnswerIsNo;
+}
+
+}  // namespace
+
+Command doctor_command() {
+  Command command{"doctor",
+                  "Check what wattle serve would need with the same options, and change nothing",
+                  "wattle doctor --kubeconfig ~/.kube/config --prometheus http://prometheus:9090",
+                  {{"--ibnetdiscover", "", "Also scan the InfiniBand fabric from this host"},
+                   {"--gpus", "", "Also read this host's GPUs, as wattle agent does"},
+                   {"--nvml", "FILE", "Or read them through this library"},
+                   json_option()},
+                  run_doctor};
+  std::ranges::move(serve_command().options, std::back_inserter(command.options));
+  return command;
+}
+
+}  // namespace wattle

@@ -1,0 +1,101 @@
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "cluster/name_index.h"
+#include "discovery/discover.h"
+#include "discovery/faults.h"
+#include "discovery/merge.h"
+#include "doctor/areas.h"
+#include "files/cluster_file.h"
+#include "live/discovery_config.h"
+
+namespace wattle::doctor {
+namespace {
+
+Verdict judge_wiring(const Cluster& cluster) {
+  const std::string size = counted(std::ssize(cluster.nodes), "node");
+  const std::vector<Remark> faults = find_faults(cluster);
+  if (faults.empty()) return passed(size + ", and no wiring fault");
+  return {
+      Verdict::kWarning,
+      fmt::format("{}, and {}, such as {}: {}", size, counted(std::ssize(faults), "wiring fault"),
+                  faults[0].subject, faults[0].detail),
+      "wattle check lists them all, from a cluster file"};
+}
+
+std::string fix_for_source(const DiscoveryOptions& source) {
+  if (!source.files.empty()) return "correct the file, or save that output again";
+  if (source.source == "ibnetdiscover")
+    return "run it as root or with access to /dev/infiniband/umad*, on a host that has "
+           "infiniband-diags and an active port (see ibstat)";
+  return "check the source's settings and credentials; docs/discovery.md lists them";
+}
+
+std::optional<Cluster> check_source(const DiscoveryOptions& source, Checkup& checkup) {
+  std::optional<Cluster> found;
+  checkup.check("fabric", source.source, fix_for_source(source), [&] {
+    Warnings unused;
+    return judge_wiring(found.emplace(discover({&source, 1}, unused)));
+  });
+  return found;
+}
+
+void check_config(const Setup& setup, Learned& learned, Checkup& checkup) {
+  DiscoveryConfig config;
+  checkup.check("fabric", "config", "correct --config; docs/wiring.md describes it", [&] {
+    config = read_discovery_config(setup.config_file, setup.kubeconfig.value_or(""));
+    if (!config.sources.empty() && !setup.cluster_file.empty()) {
+      return Verdict{Verdict::kFailed, "the wiring cannot come from both it and --cluster",
+                     "list that file among its sources, as {source: cluster, files: [FILE]}"};
+    }
+    return passed(counted(std::ssize(config.sources), "source") + " and " +
+                  counted(std::ssize(config.exports), "export"));
+  });
+  learned.exports = config.exports;
+  if (config.sources.empty()) return;
+  learned.has_own_wiring = true;
+  std::vector<Finding> findings;
+  for (const DiscoveryOptions& source : config.sources) {
+    if (std::optional<Cluster> found = check_source(source, checkup))
+      findings.push_back({source.source, std::move(*found), source.take});
+  }
+  if (findings.size() < config.sources.size()) return;
+  if (findings.size() == 1) {
+    learned.wiring = std::move(findings[0].cluster);
+    return;
+  }
+  checkup.check("fabric", "merge", "say with \"take\" which facts each source gives", [&] {
+    Warnings unused;
+    return judge_wiring(learned.wiring.emplace(merge(std::move(findings), unused)));
+  });
+}
+
+}  // namespace
+
+void check_fabric(const Setup& setup, Learned& learned, Checkup& checkup) {
+  if (!setup.cluster_file.empty()) {
+    learned.has_own_wiring = true;
+    checkup.check("fabric", "cluster file", "correct it, or make one with wattle discover", [&] {
+      return judge_wiring(learned.wiring.emplace(read_cluster(read_text_file(setup.cluster_file))));
+    });
+  }
+  if (!setup.config_file.empty()) check_config(setup, learned, checkup);
+  if (setup.scans_fabric) check_source({.source = "ibnetdiscover"}, checkup);
+}
+
+Verdict judge_topology(const Cluster& found, const Learned& learned, const std::string& fix) {
+  if (learned.has_own_wiring && !learned.wiring)
+    return {Verdict::kWarning, "not checked, since the wiring was not read", "mend that first"};
+  const Cluster& wiring = learned.wiring ? *learned.wiring : found;
+  const NameIndex index(wiring);
+  std::vector<std::string> unplaced;
+  for (const std::string& name : learned.gpu_nodes) {
+    const std::optional<NodeId> node = index.find(name);
+    if (!node || wiring.nodes[*node].fabric.empty()) unplaced.push_back(name);
+  }
+  if (unplaced.empty()) return passed("every GPU node is under a switch");
+  return {Verdict::kWarning, "no switch is known for " + some_of(unplaced),
+          learned.wiring ? "discover the wiring again, and check that it has these names" : fix};
+}
+
+}  // namespace wattle::doctor
