@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "discovery/sources.h"
 #include "doctor/doctor.h"
 #include "export/formats.h"
 
@@ -20,6 +21,7 @@ void check_kubernetes(const Setup& setup, Learned& learned, Checkup& checkup);
 void check_slurm(const Setup& setup, Learned& learned, Checkup& checkup);
 void check_telemetry(const Setup& setup, const Learned& learned, Checkup& checkup);
 
+Cluster discover_quietly(std::span<const DiscoveryOptions> sources);
 // Whether each of a back end's GPU nodes is under a switch: in the site's own wiring if it has one,
 // and otherwise in `found`.
 Verdict judge_topology(const Cluster& found, const Learned& learned, const std::string& fix);

@@ -4,7 +4,6 @@
 #include "cluster/name_index.h"
 #include "discovery/discover.h"
 #include "discovery/faults.h"
-#include "discovery/merge.h"
 #include "doctor/areas.h"
 #include "files/cluster_file.h"
 #include "live/discovery_config.h"
@@ -31,13 +30,23 @@ std::string fix_for_source(const DiscoveryOptions& source) {
   return "check the source's settings and credentials; docs/discovery.md lists them";
 }
 
-std::optional<Cluster> check_source(const DiscoveryOptions& source, Checkup& checkup) {
-  std::optional<Cluster> found;
-  checkup.check("fabric", source.source, fix_for_source(source), [&] {
-    Warnings unused;
-    return judge_wiring(found.emplace(discover({&source, 1}, unused)));
-  });
-  return found;
+// Sources are asked together, as the server asks them, and one by one only to find which fail.
+std::optional<Cluster> check_sources(std::span<const DiscoveryOptions> sources, Checkup& checkup) {
+  std::optional<Cluster> wiring;
+  const auto ask_all = [&] { return judge_wiring(wiring.emplace(discover_quietly(sources))); };
+  if (sources.size() == 1) {
+    checkup.check("fabric", sources[0].source, fix_for_source(sources[0]), ask_all);
+    return wiring;
+  }
+  if (checkup.check("fabric", "sources",
+                    "mend any that fails below; if they disagree, give each a \"take\"", ask_all))
+    return wiring;
+  for (const DiscoveryOptions& source : sources) {
+    checkup.check("fabric", source.source, fix_for_source(source), [&] {
+      return passed(counted(std::ssize(discover_quietly({&source, 1}).nodes), "node"));
+    });
+  }
+  return std::nullopt;
 }
 
 void check_config(const Setup& setup, Learned& learned, Checkup& checkup) {
@@ -54,23 +63,15 @@ void check_config(const Setup& setup, Learned& learned, Checkup& checkup) {
   learned.exports = config.exports;
   if (config.sources.empty()) return;
   learned.has_own_wiring = true;
-  std::vector<Finding> findings;
-  for (const DiscoveryOptions& source : config.sources) {
-    if (std::optional<Cluster> found = check_source(source, checkup))
-      findings.push_back({source.source, std::move(*found), source.take});
-  }
-  if (findings.size() < config.sources.size()) return;
-  if (findings.size() == 1) {
-    learned.wiring = std::move(findings[0].cluster);
-    return;
-  }
-  checkup.check("fabric", "merge", "say with \"take\" which facts each source gives", [&] {
-    Warnings unused;
-    return judge_wiring(learned.wiring.emplace(merge(std::move(findings), unused)));
-  });
+  learned.wiring = check_sources(config.sources, checkup);
 }
 
 }  // namespace
+
+Cluster discover_quietly(std::span<const DiscoveryOptions> sources) {
+  Warnings unused;
+  return discover(sources, unused);
+}
 
 void check_fabric(const Setup& setup, Learned& learned, Checkup& checkup) {
   if (!setup.cluster_file.empty()) {
@@ -80,7 +81,7 @@ void check_fabric(const Setup& setup, Learned& learned, Checkup& checkup) {
     });
   }
   if (!setup.config_file.empty()) check_config(setup, learned, checkup);
-  if (setup.scans_fabric) check_source({.source = "ibnetdiscover"}, checkup);
+  if (setup.scans_fabric) check_sources(std::vector<DiscoveryOptions>{{"ibnetdiscover"}}, checkup);
 }
 
 Verdict judge_topology(const Cluster& found, const Learned& learned, const std::string& fix) {

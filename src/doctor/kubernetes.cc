@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "clients/kube_api.h"
 #include "clients/kubeconfig.h"
-#include "discovery/discover.h"
 #include "doctor/permissions.h"
 #include "kubernetes/claims.h"
 
@@ -117,9 +116,8 @@ void check_kubernetes(const Setup& setup, Learned& learned, Checkup& checkup) {
     return;
   check("topology", "correct the nodes' labels; docs/discovery.md lists them", [&] {
     const DiscoveryOptions labels{.source = "kubernetes", .kubeconfig = *setup.kubeconfig};
-    Warnings unused;
     return judge_topology(
-        learned.has_own_wiring ? Cluster() : discover({&labels, 1}, unused), learned,
+        learned.has_own_wiring ? Cluster() : discover_quietly({&labels, 1}), learned,
         "label them with wattle export labels CLUSTER --apply, or give --cluster");
   });
 }

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "discovery/discover.h"
 #include "doctor/areas.h"
 #include "slurm/jobs.h"
 
@@ -71,8 +70,7 @@ void check_slurm(const Setup& setup, Learned& learned, Checkup& checkup) {
     return;
   check("topology", "correct topology.conf: see scontrol show topology", [&] {
     const DiscoveryOptions own{.source = "slurm"};
-    Warnings unused;
-    return judge_topology(learned.has_own_wiring ? Cluster() : discover({&own, 1}, unused), learned,
+    return judge_topology(learned.has_own_wiring ? Cluster() : discover_quietly({&own, 1}), learned,
                           "run wattle export slurm-tree CLUSTER --apply, or give --cluster");
   });
 }

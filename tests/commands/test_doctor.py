@@ -81,7 +81,9 @@ def test_it_asks_for_exactly_the_shipped_permissions(wattle, doctor, lab):
     lab.call("POST", ACCOUNTS, {"metadata": {"name": "bare"}})
     bare = lab.write_kubeconfig("bare", {"token": lab.account_token("bare")})
     config = {
-        "sources": [{"source": "table", "files": wattle.write("nodes.csv", "name,gpus\na1,8\n")}],
+        "sources": [
+            {"source": "ibnetdiscover", "files": wattle.write("dump", dump_of(fat_tree(4, 2)))}
+        ],
         "exports": [{"format": name} for name in ["labels", "kueue", "kai", "volcano", "nfd"]],
     }
     options = "--kubeconfig", bare, "--config", wattle.write("config.yaml", config)
@@ -128,10 +130,10 @@ def test_a_fabric_passes_and_each_broken_source_fails(wattle, doctor, fabric):  
     live = {"source": "ibnetdiscover", "command": ["ibsim-run", "ibnetdiscover"]}
     racks = {"source": "table", "files": "racks.csv", "take": ["rack"]}
     config = "--config", wattle.write("config.yaml", {"sources": [live, racks]})
-    checks = doctor(*config, env=fabric.env, failed=["table"])
-    assert checks["ibnetdiscover"]["detail"] == "8 nodes, and no wiring fault"
+    checks = doctor(*config, env=fabric.env, failed=["sources", "table"])
+    assert checks["ibnetdiscover"]["detail"] == "8 nodes"
     wattle.write("racks.csv", "name,rack\ngpu-001,r1\n")
-    assert "merge" in doctor(*config, env=fabric.env)
+    assert doctor(*config, env=fabric.env)["sources"]["detail"] == "8 nodes, and no wiring fault"
 
     checks = doctor("--ibnetdiscover", env={"PATH": str(wattle.folder)}, failed=["ibnetdiscover"])
     assert "infiniband-diags" in checks["ibnetdiscover"]["fix"]

@@ -54,7 +54,7 @@ def test_the_units_and_their_sample_settings_use_real_options(prefix, wattle):
         ("do", "doctor"),
         ("--v", "--version"),
         ("plan ca", "capacity"),
-        ("plan queue --ser", "--servers --service"),
+        ("plan queue --serve", "--servers"),
         ("serve --slurm --lease", "--lease --lease-namespace"),
         ("serve --cluster ''", ""),
         ("show ''", ""),
