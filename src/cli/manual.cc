@@ -118,10 +118,10 @@ std::string bash_completion(const std::vector<Command>& all) {
                          join(valued, " "));
   }
   return fmt::format(R"sh(_wattle() {{
-  local word=${{COMP_WORDS[COMP_CWORD]}} before=${{COMP_WORDS[COMP_CWORD - 1]}} path='' i
+  local word=${{COMP_WORDS[COMP_CWORD]}} before=${{COMP_WORDS[COMP_CWORD - 1]}} typed='' i
   local commands='{}' flags='--help --version' valued=''
-  for ((i = 1; i < COMP_CWORD; i++)); do path+="${{COMP_WORDS[i]}} "; done
-  case $path in
+  for ((i = 1; i < COMP_CWORD; i++)); do typed+="${{COMP_WORDS[i]}} "; done
+  case $typed in
 {}  esac
   # With no match, the shell completes file names.
   [[ " $valued " == *" $before "* ]] && commands='' flags=''
