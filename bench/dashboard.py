@@ -2,35 +2,46 @@
 """Measures the dashboard at scale and a report's size, and rewrites docs/dashboard.md."""
 import json
 import re
+import statistics
 import subprocess
 import threading
 import time
 import urllib.error
 import urllib.request
 from contextlib import contextmanager
-from typing import Iterator
-
+from typing import Any, Iterator
 
 from harness import PROGRAM, ROOT, WORK, rewrite, table, wattle
 
-NODES, WAITING, SPELL = 12_800, 100_000, 30
-PAGES = ["overview", "nodes", "jobs?state=waiting", "feeds", "findings"]
+NODES, WAITING = 12_800, 100_000
+# About so many of the backlog start at once, or end while it is measured.
+NOT_WAITING = 3 * NODES
+SPELL_S, REFRESH_S = 8, 2
+# In this order, a steady drift in the scheduler's work favours neither side.
+VIEWERS_IN_SPELLS = [0, 10, 10, 0] * 3
+PAGES = [[], ["nodes"], ["jobs?state=waiting"], ["feeds"], ["findings"]]
 
 
-def get(url: str) -> bytes:
+def ask(url: str, path: str) -> bytes:
     """Asks again while the scheduler is too busy to answer."""
     while True:
         try:
-            with urllib.request.urlopen(url) as reply:
+            with urllib.request.urlopen(f"{url}v1/{path}") as reply:
                 return bytes(reply.read())
         except urllib.error.HTTPError as error:
             if error.code != 503:
                 raise
+            time.sleep(0.2)
+
+
+def ask_json(url: str, path: str) -> Any:
+    return json.loads(ask(url, path))
 
 
 @contextmanager
 def demo(speed: int) -> Iterator[str]:
-    options = f"--cluster large.yaml --backlog {WAITING + 6 * NODES} --speed {speed} --listen 0"
+    """Its address, once the cluster is full."""
+    options = f"--cluster large.yaml --backlog {WAITING + NOT_WAITING} --speed {speed} --listen 0"
     command = [str(PROGRAM), "serve", "--demo", *options.split()]
     log = WORK / "dashboard.log"
     with log.open("w") as file, subprocess.Popen(command, cwd=WORK, stderr=file) as server:
@@ -38,54 +49,66 @@ def demo(speed: int) -> Iterator[str]:
             while not (found := re.search(r"listening on (\S+)", log.read_text())):
                 assert server.poll() is None, log.read_text()
                 time.sleep(0.2)
-            yield found[1] + "/"
+            url = found[1] + "/"
+            while ask_json(url, "overview")["running_jobs"] < NODES / 2:
+                time.sleep(1)
+            yield url
         finally:
             server.terminate()
 
 
 def simulated_rate(url: str, viewers: int) -> float:
-    """Simulated seconds in one second, with so many viewers."""
+    """Simulated seconds in one second, while so many clients ask what the pages ask."""
     done = threading.Event()
 
-    def view(page: str) -> None:
-        while not done.wait(2):
-            get(f"{url}v1/overview")
-            get(f"{url}v1/{page}")
+    def view(number: int) -> None:
+        pause = REFRESH_S * number / viewers
+        while not done.wait(pause):
+            for path in "overview", *PAGES[number % len(PAGES)]:
+                ask(url, path)
+            pause = REFRESH_S
 
-    def now() -> tuple[float, float]:
-        jobs = json.loads(get(f"{url}v1/jobs?limit=0&state=ended&search={time.time()}"))
-        return jobs["time_s"], time.monotonic()
+    def clocks() -> tuple[float, float]:
+        # A question that is new is not answered from the shared pages.
+        simulated = ask_json(url, f"jobs?limit=0&state=ended&at={time.time()}")["time_s"]
+        return simulated, time.monotonic()
 
-    threads = [threading.Thread(target=view, args=[page]) for page in (PAGES * 2)[:viewers]]
-    first = now()
+    threads = [threading.Thread(target=view, args=[number]) for number in range(viewers)]
+    first = clocks()
     for thread in threads:
         thread.start()
-    time.sleep(SPELL)
-    last = now()
+    time.sleep(SPELL_S)
     done.set()
     for thread in threads:
         thread.join()
+    last = clocks()
     return (last[0] - first[0]) / (last[1] - first[1])
 
 
 def scale() -> str:
     wattle("generate", "cluster", "fat-tree", "--nodes", NODES, "-o", "large.yaml")
-    with demo(1) as url:
-        while json.loads(get(f"{url}v1/jobs?limit=0&state=running"))["total"] < NODES / 2:
-            time.sleep(1)
+    subprocess.run(["npm", "ci", "--silent", "--ignore-scripts"], cwd=ROOT / "web", check=True)
+    with demo(60) as url:
         browser = ["node", str(ROOT / "web/tests/browse.mjs"), "time", url]
         first_screen, node_map = json.loads(subprocess.check_output(browser))
-        waiting = json.loads(get(f"{url}v1/overview"))["waiting_jobs"]
+        waiting = ask_json(url, "overview")["waiting_jobs"]
     with demo(10_000) as url:
-        rates = [simulated_rate(url, viewers) for viewers in (0, 10, 10, 0)]
-    slowdown = 1 - (rates[1] + rates[2]) / (rates[0] + rates[3])
-    row = [f"{waiting:,}", f"{first_screen:.1f} s", f"{node_map:.1f} s", f"{slowdown:.0%}"]
+        spells = [(viewers, simulated_rate(url, viewers)) for viewers in VIEWERS_IN_SPELLS]
+        waiting = min(waiting, ask_json(url, "overview")["waiting_jobs"])
+    print("Viewers and simulated seconds in a second:", [(n, round(rate)) for n, rate in spells])
+    alone, watched = (statistics.mean(rate for n, rate in spells if n == v) for v in (0, 10))
+    row = [
+        f"{waiting:,}",
+        f"{first_screen:.1f} s",
+        f"{node_map:.1f} s",
+        f"{1 - watched / alone:.0%}",
+    ]
     return table(["Waiting jobs", "First screen", "Map", "Slowdown by ten viewers"], [row])
 
 
 def report_size() -> str:
-    wattle("generate", "cluster", "fat-tree", "--nodes", 128, "-o", "small.yaml")
-    inputs, rows = ["--cluster", "small.yaml"], []
+    wattle("generate", "cluster", "fat-tree", "--nodes", 1280, "-o", "medium.yaml")
+    inputs, rows = ["--cluster", "medium.yaml"], []
     for jobs in 1_000, 1_000_000:
         wattle("generate", "trace", *inputs, "--mix", "mixed", "--jobs", jobs, "-o", "many.csv")
         wattle("simulate", *inputs, "--trace", "many.csv", "--report", "many.html")

@@ -2,21 +2,7 @@
 const PALETTE = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#b8a800"];
 const DASHES = [[], [], [8, 3], [2, 2]];
 
-/** @type {Record<string, [name: string, meaning: string]>} */
-const ACCOUNTS = {
-  effective: ["Effective", "busy GPUs times their speed"],
-  idle: ["Idle", "on nodes without GPU jobs"],
-  fragmentation: ["Fragmentation", "free on partly used nodes"],
-  out_of_service: ["Out of service", "failed, drained or too hot"],
-  other_schedulers: ["Other schedulers", "held by jobs that are not Wattle's"],
-  placement: ["Slowdown", "as predicted when each job started"],
-  communication: ["Communication", "lost to distance and full links"],
-  time_slicing: ["Time slicing", "lost to taking turns on a GPU"],
-  power: ["Power", "lost to caps and throttling"],
-  storage: ["Storage", "waiting for data"],
-  lost_work: ["Lost work", "done again after a stop"],
-};
-
+const ROUND_TIMES = [0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 120, 600, 3600, 21600, 86400];
 /** @param {number} span in seconds */
 const timeStep = (span) =>
   [1, 5, 15, 60, 300, 900, 1800, 3600, 10800, 21600, 43200, 86400, 172800, 604800].find(
@@ -28,7 +14,8 @@ const DURATION_AXIS = { format: duration, step: timeStep };
 /** @param {Axis} axis */
 function scaleOf(axis) {
   return {
-    type: /** @type {const} */ ("linear"),
+    type: /** @type {"linear"} */ (axis.logarithmic ? "logarithmic" : "linear"),
+    stacked: axis.stacked,
     title: { display: Boolean(axis.title), text: axis.title },
     ticks: {
       maxTicksLimit: 8,
@@ -39,6 +26,8 @@ function scaleOf(axis) {
     /** @param {import("chart.js").Scale} scale */
     afterBuildTicks(scale) {
       // The library's round numbers are not round times.
+      const round = ROUND_TIMES.filter((time) => time >= scale.min && time <= scale.max);
+      if (axis.logarithmic && round.length > 1) scale.ticks = round.map((value) => ({ value }));
       const step = axis.step?.(scale.max - scale.min);
       if (!step) return;
       const first = Math.ceil(scale.min / step);
@@ -77,7 +66,10 @@ function lineChart(title, x, y, empty = "Nothing to show yet.") {
       data: { datasets: [] },
       options: {
         interaction: { mode: "nearest", axis: "x", intersect: false },
-        scales: { x: { ...scaleOf(x), bounds: "data" }, y: { ...scaleOf(y), beginAtZero: true } },
+        scales: {
+          x: { ...scaleOf(x), bounds: "data" },
+          y: { ...scaleOf(y), beginAtZero: !y.logarithmic },
+        },
         plugins: {
           legend: { labels: { boxHeight: 0 } },
           tooltip: {
@@ -108,7 +100,7 @@ function lineChart(title, x, y, empty = "Nothing to show yet.") {
   return { root, show };
 }
 
-/** @param {string} title @param {string[]} labels @param {[string, Figure[]][]} series @param {Axis} y */
+/** @param {string} title @param {(string | string[])[]} labels @param {[string, Figure[]][]} series @param {Axis} y */
 function barChart(title, labels, series, y) {
   const { canvas, root } = chartCard(title);
   const datasets = series.map(([label, data], index) => ({
@@ -121,8 +113,9 @@ function barChart(title, labels, series, y) {
     type: "bar",
     data: { labels, datasets },
     options: {
-      scales: { y: scaleOf(y) },
+      scales: { x: { stacked: y.stacked, grid: { display: false } }, y: scaleOf(y) },
       plugins: {
+        legend: { display: series.length > 1 },
         tooltip: {
           callbacks: { label: (item) => `${item.dataset.label}: ${y.format(item.parsed.y)}` },
         },
@@ -132,36 +125,16 @@ function barChart(title, labels, series, y) {
   return root;
 }
 
-/** The losses, the largest first. @param {Record<string, number>} accounts */
-const lossesOf = (accounts) =>
-  Object.entries(accounts)
-    .filter(([key]) => key !== "effective")
-    .sort((a, b) => b[1] - a[1]);
-
-/** @param {Record<string, number>} accounts @param {number} gpus */
-function accountsList(accounts, gpus) {
-  const losses = lossesOf(accounts);
-  /** @param {[string, number]} account */
-  const row = ([key, value]) =>
-    el(
-      "li",
-      {},
-      el("span", {}, ACCOUNTS[key][0], el("small", {}, ACCOUNTS[key][1])),
-      bar(value / gpus, PALETTE[key === "effective" ? 0 : 1]),
-      el("span", { class: "number" }, count(value), el("small", {}, percent(value / gpus))),
-    );
-  const none = losses
-    .filter(([, value]) => value < 0.005)
-    .map(([key]) => ACCOUNTS[key][0].toLowerCase());
-  return el(
-    "div",
-    {},
-    el(
-      "ul",
-      { class: "bars" },
-      row(["effective", accounts.effective]),
-      ...losses.filter(([, value]) => value >= 0.005).map(row),
-    ),
-    none.length > 0 && note(`None: ${none.join(", ")}.`),
+/** @param {string} title @param {string} things @param {[string, Figure[]][]} series from P1 up @param {Axis} y */
+function distributionChart(title, things, series, y = DURATION_AXIS) {
+  return lineChart(
+    title,
+    { title: `Percentile of ${things}`, format: (rank) => `P${rank}`, step: () => 25 },
+    y,
+  ).show(
+    series.map(([name, values]) => ({
+      name,
+      points: values.map((value, index) => [index + 1, value]),
+    })),
   );
 }

@@ -1,10 +1,12 @@
 /** @param {number} value */
 const count = (value) =>
-  value.toLocaleString("en", { maximumFractionDigits: Math.abs(value) < 10 ? 2 : 0 });
+  value.toLocaleString("en", { maximumFractionDigits: Math.abs(value) < 1 ? 2 : Math.abs(value) < 10 ? 1 : 0 });
 /** @param {number} share */
 const percent = (share) => `${Number((100 * share).toFixed(1))}%`;
 /** @param {number} value @param {string} noun */
 const counted = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
+/** @param {number} ours @param {number} theirs @param {Format} format */
+const against = (ours, theirs, format) => `${format(ours)} against ${format(theirs)}`;
 /** @param {number} degrees */
 const celsius = (degrees) => `${Math.round(degrees)} °C`;
 /** @param {string} key */
@@ -38,6 +40,9 @@ const scaled = (unit) => (value) => {
   return `${Number((value / 1000 ** power).toPrecision(3))} ${["", "k", "M", "G", "T"][power]}${unit}`;
 };
 const watts = scaled("W");
+const energy = (/** @type {number} */ kwh) => scaled("Wh")(1000 * kwh);
+const money = (/** @type {number} */ amount) =>
+  amount.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 });
 const byteRate = scaled("B/s");
 
 /** @param {Percentiles} times @returns {[string, string][]} */

@@ -167,7 +167,7 @@ function jobPage(job) {
       tile("Run", [
         ["Waited", waited(job, job.time_s ?? 0)],
         ["Predicted speed", shown(job.predicted_speed, percent)],
-        ["Energy", shown(job.kwh, (kwh) => scaled("Wh")(1000 * kwh))],
+        ["Energy", shown(job.kwh, energy)],
       ]),
       card(
         "Placement",

@@ -1,13 +1,12 @@
 openapi: 3.1.0
 info:
-  {
-    title: Wattle,
-    version: "1",
-    description: "Fields are added under /v1, and never changed or removed.
-      Moments are seconds since 1970, shares run from 0 to 1, and a figure that is not known is null. An
-      answer may be shared among callers; its Age header says how old it is. The routes for power limits,
-      agents, discovery and admission are in the manual.",
-  }
+  title: Wattle
+  version: "1"
+  description: >-
+    Every route of wattle serve. Fields are added under /v1, and never changed or removed. Moments
+    are seconds since 1970, shares run from 0 to 1, and a figure that is not known is null. An answer
+    may be shared among callers; its Age header says how old it is. /v1/routes lists those that a
+    running server has.
 security:
   - {}
   - bearer: []
@@ -47,26 +46,11 @@ paths:
     get:
       summary: Live jobs by arrival, then the latest to have ended
       parameters:
-        - name: state
-          in: query
-          description: waiting, running, ended or all (the default)
-          schema: { type: string }
-        - name: search
-          in: query
-          description: Part of a name, user, team or queue, in any case
-          schema: { type: string }
-        - name: node
-          in: query
-          description: Only jobs on this node
-          schema: { type: string }
-        - name: offset
-          in: query
-          description: Jobs to skip
-          schema: { type: integer }
-        - name: limit
-          in: query
-          description: 50 by default, and at most 1000
-          schema: { type: integer }
+        - $ref: "#/components/parameters/state"
+        - $ref: "#/components/parameters/search"
+        - $ref: "#/components/parameters/node"
+        - $ref: "#/components/parameters/offset"
+        - $ref: "#/components/parameters/limit"
       responses:
         "200":
           description: Done
@@ -100,26 +84,11 @@ paths:
     get:
       summary: The same list for a spreadsheet
       parameters:
-        - name: state
-          in: query
-          description: waiting, running, ended or all (the default)
-          schema: { type: string }
-        - name: search
-          in: query
-          description: Part of a name, user, team or queue, in any case
-          schema: { type: string }
-        - name: node
-          in: query
-          description: Only jobs on this node
-          schema: { type: string }
-        - name: offset
-          in: query
-          description: Jobs to skip
-          schema: { type: integer }
-        - name: limit
-          in: query
-          description: 50 by default, and at most 1000
-          schema: { type: integer }
+        - $ref: "#/components/parameters/state"
+        - $ref: "#/components/parameters/search"
+        - $ref: "#/components/parameters/node"
+        - $ref: "#/components/parameters/offset"
+        - $ref: "#/components/parameters/limit"
       responses:
         "200":
           description: Done
@@ -232,15 +201,333 @@ paths:
             application/json:
               schema: { $ref: "#/components/schemas/Status" }
         default: { $ref: "#/components/responses/Refusal" }
+  /v1/power:
+    get:
+      summary: Feeds, jobs, energy and alarms; or one node's readings
+      parameters:
+        - name: node
+          in: query
+          description: This node instead
+          schema: { type: string }
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/PowerAnswer" }
+        default: { $ref: "#/components/responses/Refusal" }
+  /v1/power/limits:
+    post:
+      summary: Change a feed's limit. For the operator
+      security:
+        - bearer: []
+      requestBody:
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/LimitChange" }
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Power" }
+        default: { $ref: "#/components/responses/Refusal" }
+  /v1/power/release:
+    post:
+      summary: Pause everything, and hand the caps back. For the operator
+      security:
+        - bearer: []
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Pause" }
+        default: { $ref: "#/components/responses/Refusal" }
+  /v1/power/agent:
+    post:
+      summary: A node's report, answered with its lease of caps. For wattle agent
+      security:
+        - agent: []
+      requestBody:
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/AgentReport" }
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Lease" }
+        default: { $ref: "#/components/responses/Refusal" }
+  /v1/dry-run:
+    get:
+      summary: What Wattle would have done, beside what happened
+      description: Only with --dry-run.
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/DryRun" }
+        default: { $ref: "#/components/responses/Refusal" }
+  /v1/admit/bind:
+    post:
+      summary: Kubernetes' webhook, to have Wattle schedule a GPU pod
+      security: []
+      requestBody:
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/AdmissionReview" }
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/AdmissionReview" }
+        default: { $ref: "#/components/responses/Refusal" }
+  /v1/admit/gate:
+    post:
+      summary: Kubernetes' webhook, to gate a GPU pod until Wattle has placed it
+      security: []
+      requestBody:
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/AdmissionReview" }
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/AdmissionReview" }
+        default: { $ref: "#/components/responses/Refusal" }
+  /v1/cluster:
+    get:
+      summary: The latest good wiring
+      description: Only with a --config that has sources.
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Cluster" }
+        default: { $ref: "#/components/responses/Refusal" }
+  /v1/discover:
+    post:
+      summary: Discover the wiring now. For the operator
+      description: Only with a --config that has sources.
+      security:
+        - bearer: []
+      parameters:
+        - name: force
+          in: query
+          description: Accept a result that loses many nodes
+          schema: { type: boolean }
+      responses:
+        "202":
+          description: It will start shortly
+          content:
+            text/plain:
+              schema: { type: string }
+        default: { $ref: "#/components/responses/Refusal" }
+  /v1/generate:
+    post:
+      summary: Topograph's request for a topology. For the operator
+      description: Only with --config.
+      security:
+        - bearer: []
+      requestBody:
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/TopographRequest" }
+      responses:
+        "202":
+          description: The request's uid
+          content:
+            text/plain:
+              schema: { type: string }
+        "403":
+          description: The config does not allow it
+          content:
+            text/plain:
+              schema: { type: string }
+        "503":
+          description: The server is paused, in a dry run, or not the leader
+          content:
+            text/plain:
+              schema: { type: string }
+        default: { $ref: "#/components/responses/Refusal" }
+  /v1/lookup:
+    post:
+      summary: The result of the same request to /v1/generate
+      description: Only with --config.
+      requestBody:
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/TopographRequest" }
+      responses:
+        "200":
+          description: The engine's output
+          content:
+            text/plain:
+              schema: { type: string }
+        "202":
+          description: It is pending
+          content:
+            text/plain:
+              schema: { type: string }
+        "404":
+          description: There is no such request
+          content:
+            text/plain:
+              schema: { type: string }
+        default: { $ref: "#/components/responses/Refusal" }
+  /v1/topology:
+    get:
+      summary: The result of a request to /v1/generate
+      description: Only with --config.
+      parameters:
+        - name: uid
+          in: query
+          description: As /v1/generate gave it
+          schema: { type: string }
+          required: true
+      responses:
+        "200":
+          description: The engine's output
+          content:
+            text/plain:
+              schema: { type: string }
+        "202":
+          description: It is pending
+          content:
+            text/plain:
+              schema: { type: string }
+        "404":
+          description: There is no such request
+          content:
+            text/plain:
+              schema: { type: string }
+        default: { $ref: "#/components/responses/Refusal" }
+  /v1/routes:
+    get:
+      summary: The routes that this server has
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Routes" }
+        default: { $ref: "#/components/responses/Refusal" }
+  /v1/openapi.yaml:
+    get:
+      summary: This file
+      responses:
+        "200":
+          description: Done
+          content:
+            application/yaml:
+              schema: { type: string }
+        default: { $ref: "#/components/responses/Refusal" }
+  /healthz:
+    get:
+      summary: 200 once the cluster's nodes and jobs are known
+      security: []
+      responses:
+        "200":
+          description: Done
+          content:
+            text/plain:
+              schema: { type: string }
+        default: { $ref: "#/components/responses/Refusal" }
+  /metrics:
+    get:
+      summary: Metrics for Prometheus
+      responses:
+        "200":
+          description: Done
+          content:
+            text/plain:
+              schema: { type: string }
+        default: { $ref: "#/components/responses/Refusal" }
+  /:
+    get:
+      summary: The dashboard for a client that accepts HTML, and otherwise the queue as text
+      responses:
+        "200":
+          description: Done
+          content:
+            text/html:
+              schema: { type: string }
+            text/plain:
+              schema: { type: string }
+        default: { $ref: "#/components/responses/Refusal" }
+  /dashboard.js:
+    get:
+      summary: The dashboard's script
+      responses:
+        "200":
+          description: Done
+          content:
+            text/javascript:
+              schema: { type: string }
+        default: { $ref: "#/components/responses/Refusal" }
+  /chart.js:
+    get:
+      summary: Its chart library
+      responses:
+        "200":
+          description: Done
+          content:
+            text/javascript:
+              schema: { type: string }
+        default: { $ref: "#/components/responses/Refusal" }
+  /style.css:
+    get:
+      summary: Its style
+      responses:
+        "200":
+          description: Done
+          content:
+            text/css:
+              schema: { type: string }
+        default: { $ref: "#/components/responses/Refusal" }
 components:
   securitySchemes:
     bearer: { type: http, scheme: bearer }
+    agent: { type: http, scheme: bearer, description: That of --agent-token-file }
     login:
       {
         type: http,
         scheme: basic,
         description: "Any name, with a token as the password. It only reads.",
       }
+  parameters:
+    state:
+      name: state
+      in: query
+      description: waiting, running, ended or all (the default)
+      schema: { type: string }
+    search:
+      name: search
+      in: query
+      description: Part of a name, user, team or queue, in any case
+      schema: { type: string }
+    node:
+      name: node
+      in: query
+      description: Only jobs on this node
+      schema: { type: string }
+    offset:
+      name: offset
+      in: query
+      description: Jobs to skip
+      schema: { type: integer }
+    limit:
+      name: limit
+      in: query
+      description: 50 by default, and at most 1000
+      schema: { type: integer }
   responses:
     Refusal:
       description: The cause, as a sentence
@@ -252,12 +539,9 @@ components:
       type: object
       properties:
         jobs: { type: number, description: In the last hour }
-        p50:
-          type: [number, "null"]
-        p95:
-          type: [number, "null"]
-        p99:
-          type: [number, "null"]
+        p50: { type: [number, "null"] }
+        p95: { type: [number, "null"] }
+        p99: { type: [number, "null"] }
     Survey:
       type: object
       properties:
@@ -277,17 +561,13 @@ components:
           additionalProperties: { type: number }
         idle_allocated_gpus: { type: number }
         watts: { type: number }
-        gpu_utilization:
-          type: [number, "null"]
+        gpu_utilization: { type: [number, "null"] }
         gpu_memory:
           type: [number, "null"]
           description: The share in use
-        hottest_celsius:
-          type: [number, "null"]
-        network_bytes_per_s:
-          type: [number, "null"]
-        storage_bytes_per_s:
-          type: [number, "null"]
+        hottest_celsius: { type: [number, "null"] }
+        network_bytes_per_s: { type: [number, "null"] }
+        storage_bytes_per_s: { type: [number, "null"] }
     Status:
       type: object
       properties:
@@ -295,9 +575,7 @@ components:
         policy: { type: string }
         leader: { type: boolean }
         dry_run: { type: boolean }
-        paused:
-          type: object
-          additionalProperties: { type: boolean }
+        paused: { $ref: "#/components/schemas/Pause" }
         alarms:
           type: object
           description: Causes by name
@@ -305,12 +583,11 @@ components:
     Overview:
       type: object
       properties:
+        synced: { type: boolean }
         policy: { type: string }
         leader: { type: boolean }
         dry_run: { type: boolean }
-        paused:
-          type: object
-          additionalProperties: { type: boolean }
+        paused: { $ref: "#/components/schemas/Pause" }
         alarms:
           type: object
           description: Causes by name
@@ -355,8 +632,7 @@ components:
         job:
           type: array
           description: The largest on each node, as an index into job_names
-          items:
-            type: [number, "null"]
+          items: { type: [number, "null"] }
         job_names:
           type: array
           items: { type: string }
@@ -368,16 +644,13 @@ components:
           items: { type: boolean }
         utilization_percent:
           type: array
-          items:
-            type: [number, "null"]
+          items: { type: [number, "null"] }
         celsius:
           type: array
-          items:
-            type: [number, "null"]
+          items: { type: [number, "null"] }
         watts:
           type: array
-          items:
-            type: [number, "null"]
+          items: { type: [number, "null"] }
     Job:
       type: object
       properties:
@@ -393,18 +666,14 @@ components:
         started_s:
           type: [number, "null"]
           description: Its first start
-        ended_s:
-          type: [number, "null"]
-        predicted_speed:
-          type: [number, "null"]
+        ended_s: { type: [number, "null"] }
+        predicted_speed: { type: [number, "null"] }
         reason:
           type: [string, "null"]
           description: Null unless it waits, and in a list until it is worked out
-        starts_in_s:
-          type: [number, "null"]
+        starts_in_s: { type: [number, "null"] }
         time_s: { type: number, description: This and the fields below are not in lists }
-        kwh:
-          type: [number, "null"]
+        kwh: { type: [number, "null"] }
         placement:
           type: array
           items:
@@ -442,14 +711,11 @@ components:
             type: object
             properties:
               name: { type: string }
-              parent:
-                type: [string, "null"]
+              parent: { type: [string, "null"] }
               nodes: { type: number }
               watts: { type: number }
-              limit:
-                type: [number, "null"]
-              usual_limit:
-                type: [number, "null"]
+              limit: { type: [number, "null"] }
+              usual_limit: { type: [number, "null"] }
     Remarks:
       type: object
       properties:
@@ -475,10 +741,21 @@ components:
         workers_up: { type: number }
         open_requests: { type: number }
         requests: { type: number }
-        hit_rate:
-          type: [number, "null"]
+        hit_rate: { type: [number, "null"] }
         first_token_s: { $ref: "#/components/schemas/Times" }
         request_s: { $ref: "#/components/schemas/Times" }
+        workers:
+          type: array
+          items:
+            type: object
+            properties:
+              name: { type: string }
+              node: { type: string }
+              up: { type: boolean }
+              open_requests: { type: number }
+              requests: { type: number }
+              failures: { type: number }
+              speed: { type: number }
     Queue:
       type: object
       properties:
@@ -494,5 +771,204 @@ components:
                 type: array
                 items: { type: string }
               reason: { type: string }
-              starts_in_s:
-                type: [number, "null"]
+              starts_in_s: { type: [number, "null"] }
+    Pause:
+      type: object
+      properties:
+        preemption: { type: boolean }
+        caps: { type: boolean }
+        all: { type: boolean }
+        released: { type: boolean, description: "Caps are handed back too" }
+    Routes:
+      type: object
+      properties:
+        routes:
+          type: array
+          items:
+            type: object
+            properties:
+              method: { type: string }
+              path: { type: string }
+              access: { type: string, enum: [anyone, reader, operator] }
+    PowerAnswer:
+      {
+        oneOf: [{ $ref: "#/components/schemas/Power" }, { $ref: "#/components/schemas/NodePower" }],
+      }
+    Power:
+      type: object
+      properties:
+        caps: { type: boolean, description: "Whether it sets caps" }
+        domains:
+          type: array
+          items:
+            type: object
+            properties:
+              name: { type: string }
+              limit: { type: [number, "null"] }
+              watts: { type: number }
+              other_load: { type: number }
+              gpu_caps: { type: number }
+        jobs:
+          type: array
+          items:
+            type: object
+            properties:
+              name: { type: string }
+              watts: { type: number }
+              gpu_watts: { type: number }
+              kwh: { type: number }
+              gpus:
+                {
+                  type: object,
+                  description: GPU indexes by node,
+                  additionalProperties: { type: array, items: { type: number } },
+                }
+        teams:
+          type: array
+          items:
+            type: object
+            properties:
+              name: { type: string }
+              kwh: { type: number }
+        alarms:
+          type: array
+          items:
+            type: object
+            properties:
+              kind: { type: string }
+              subject: { type: string }
+              text: { type: string }
+    NodePower:
+      type: object
+      properties:
+        name: { type: string }
+        watts: { type: number }
+        safe_watts: { type: number, description: "What it falls back to without a lease" }
+        layout: { $ref: "#/components/schemas/GpuLayout" }
+        readings:
+          type: array
+          items: { $ref: "#/components/schemas/Reading" }
+    GpuLayout:
+      type: array
+      items:
+        type: object
+        properties:
+          links: { type: string }
+          numa: { type: number }
+    GpuReading:
+      type: object
+      properties:
+        index: { type: number }
+        uuid: { type: string }
+        model: { type: string }
+        watts: { type: number }
+        cap: { type: number }
+        min_cap: { type: number }
+        max_cap: { type: number }
+        utilization: { type: number }
+        memory_used: { type: number }
+        celsius: { type: number }
+        xid: { type: number }
+        throttle: { type: number }
+        users:
+          type: array
+          items: { type: string }
+    Reading:
+      type: object
+      properties:
+        name: { type: string }
+        age_s: { type: number }
+        watts: { type: number }
+        limit: { type: number }
+        capacity: { type: number }
+        cpu_watts: { type: number }
+        celsius: { type: number }
+        network_rate: { type: number }
+        disk_rate: { type: number }
+        gpus:
+          type: array
+          items: { $ref: "#/components/schemas/GpuReading" }
+    AgentReport:
+      type: object
+      properties:
+        name: { type: string, description: "Of the node" }
+        process: { type: string, description: "Another for each start of the agent" }
+        sequence: { type: integer, description: "Rises with each report" }
+        sets_caps: { type: boolean }
+        layout: { $ref: "#/components/schemas/GpuLayout" }
+        watts: { type: number }
+        cpu_watts: { type: number }
+        gpus:
+          type: array
+          items: { $ref: "#/components/schemas/GpuReading" }
+    Lease:
+      type: object
+      properties:
+        period_s: { type: number, description: "Until the next report" }
+        lease_s: { type: number }
+        safe_watts: { type: number }
+        sets_caps: { type: boolean }
+        hands_back: { type: boolean }
+        caps:
+          {
+            type: object,
+            description: Watts by the uuid of each GPU,
+            additionalProperties: { type: number },
+          }
+    LimitChange:
+      type: object
+      properties:
+        name: { type: string, description: "Of the feed" }
+        limit: { type: [string, number], description: "Such as 25kW, or default" }
+        cooling: { type: [string, number] }
+        other_load: { type: [string, number] }
+    Placed:
+      { type: [object, "null"], properties: { nodes: { type: string }, leaves: { type: number } } }
+    DryRun:
+      type: object
+      properties:
+        jobs:
+          type: array
+          items:
+            type: object
+            properties:
+              job: { type: string }
+              wattle: { $ref: "#/components/schemas/Placed" }
+              actual: { $ref: "#/components/schemas/Placed" }
+        actions:
+          type: array
+          items:
+            type: object
+            properties:
+              kind: { type: string }
+              subject: { type: string }
+              reason: { type: string }
+    AdmissionReview:
+      { type: object, description: "That of admission.k8s.io/v1", additionalProperties: true }
+    Cluster: { type: object, description: "A cluster file, as JSON", additionalProperties: true }
+    TopographRequest:
+      type: object
+      properties:
+        provider:
+          type: object
+          properties:
+            name: { type: string }
+            creds: { type: object }
+            params: { type: object }
+        engine:
+          type: object
+          properties:
+            name: { type: string }
+            params: { type: object }
+        nodes:
+          type: array
+          items:
+            type: object
+            properties:
+              region: { type: string }
+              instances:
+                {
+                  type: object,
+                  description: Node names by instance,
+                  additionalProperties: { type: string },
+                }

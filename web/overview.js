@@ -51,7 +51,7 @@ function headlineTiles({ now, running_jobs, waiting_jobs }) {
         ["Fragmentation", percent(now.fragmentation)],
         ["Preemptions", `${count(now.preemptions_per_hour)}/h`],
       ],
-      "Free GPUs on partly used nodes",
+      "Fragmented GPUs are free on partly used nodes",
     ),
   ];
 }

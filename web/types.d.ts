@@ -7,7 +7,14 @@ type Child = Node | string | null | false;
 type Format = (value: number) => string;
 type Percentiles = { p50: Figure; p95: Figure; p99: Figure };
 type Series = { name: string; points: [number, Figure][]; dashed?: boolean };
-type Axis = { title?: string; format: Format; step?: (span: number) => number };
+type Axis = {
+  title?: string;
+  format: Format;
+  step?: (span: number) => number;
+  logarithmic?: boolean;
+  stacked?: boolean;
+};
+type Share = [name: string, meaning: string, value: number];
 type View = { root: HTMLElement; update(overview: Overview): Promise<void> | void };
 
 interface Survey {
@@ -99,68 +106,102 @@ interface RouterState {
   hit_rate: Figure;
   first_token_s: Percentiles;
   request_s: Percentiles;
+  workers: {
+    name: string;
+    node: string;
+    up: boolean;
+    open_requests: number;
+    requests: number;
+    failures: number;
+    speed: number;
+  }[];
 }
 
 type Times = { mean: number; p50: number; p95: number; p99: number };
 
+type TimelineFigure = "allocated_gpus" | "effective_gpus" | "waiting_jobs" | "watts" | "peak_watts";
+
 interface Replay {
-  policy: string;
+  name: string;
   gpus: number;
   jobs: number;
   completed: number;
   rejected: number;
   effective_gpus: number;
-  fragmentation: number;
   preemptions: number;
   wait_s: Times;
   jct_s: Times;
   by_size: Record<string, { wait_s: Times }>;
   gpu_accounts: Record<string, number>;
-  energy: { kwh: number; cost_per_gpu_hour: number };
+  kwh: number;
   wait_percentiles_s: number[];
-  timeline: { step_s: number } & Record<
-    "allocated_gpus" | "effective_gpus" | "waiting_jobs" | "watts" | "peak_watts",
-    number[]
-  >;
+  timeline: { step_s: number } & Record<TimelineFigure, number[]>;
   load_curve: { jobs: number; load: number; points: { load: number; wait_s: Times }[] };
 }
 
-type Trial = { gpus: number; wait_s: Times };
-type QueuePoint = {
-  utilization: number;
-  erlang_c: { wait_s: Times };
-  corrected: { wait_s: Times } | null;
+type Trial = {
+  gpus: number;
+  targets: { measure: string; group: string; target_s: number; simulated_s: number }[];
 };
-type Score = { latency_s: number; throughput_gpus: number };
-type Design = {
+type ModelWaits = { wait_probability: number; wait_s: Times };
+
+interface QueuePlan {
+  servers: number;
+  utilization: number;
+  capacity_lost: number;
+  wait_probability: number;
+  wait_s: Times | null;
+  erlang_c: ModelWaits | null;
+  curve: { utilization: number; erlang_c: ModelWaits; corrected: ModelWaits | null }[];
+}
+
+type Score = { throughput_gpus: number } & Record<
+  "short" | "long" | "multi_node",
+  { completed: number; jct_s: Times }
+>;
+type TunePlan = { held_out: Record<string, Score | null> };
+
+interface Design {
   node_type: string;
   network: string;
-  oversubscription: number;
-  cost_per_effective_gpu_hour?: number;
-  curve?: Trial[];
-};
+  obstacle: string | null;
+  // One with an obstacle may lack the rest.
+  gpus: number;
+  utilization: number;
+  effective_gpus: number;
+  cost_per_exaflop: number;
+  cost: Record<"purchase" | "energy" | "upkeep", number>;
+  power_kw: Record<"nodes" | "network" | "storage" | "it" | "facility", number>;
+  curve: Trial[];
+}
+type BuyPlan = { currency: string; years: number; winner: Design | null; designs: Design[] };
 
-interface Plan {
+type Plan = {
   recommendation: string;
   assumptions: string[];
   warnings: string[];
-  check: {
-    agrees: boolean;
-    groups: Record<string, { recorded_wait_s: Times; simulated_wait_s: Times }>;
-  } | null;
-  curve?: Trial[] | QueuePoint[];
-  held_out?: Record<string, Score | null>;
-  currency?: string;
-  winner?: Design | null;
-  designs?: Design[];
+  check: { groups: Record<string, { recorded_wait_s: Times; simulated_wait_s: Times }> } | null;
+} & (QueuePlan | TunePlan | BuyPlan | { curve: Trial[] });
+
+interface Routed {
+  ttft_s: Times;
+  hit_rate: number;
+  busy: number;
+  mean_wait_s: number;
+  ttft_percentiles_s: number[];
+  timeline: { step_s: number; p95_s: Figure[] };
+  load_curve: { load: number; p95_s: number }[];
 }
 
-type ReplayReport = { kind: "replay"; cluster: string; trace: string; replays: Replay[] };
-type PlanReport = { kind: "plan"; plan: Plan; evidence: string };
+type Replays = { cluster: string; trace: string; replays: Replay[] };
+type ReplayReport = Replays & { kind: "replay" };
+type PlanReport = Replays & { kind: "plan"; plan: Plan; evidence: string };
 type RoutingReport = {
   kind: "routing";
   requests: number;
+  curve_requests: number;
   workers: number;
   load: number;
-  policies: Record<string, { ttft_s: Times; hit_rate: number }>;
+  floor: { ttft_s: Times; hit_rate: number };
+  policies: Record<string, Routed>;
 };

@@ -1,6 +1,6 @@
 #include <filesystem>
 
-#include "cli/report_file.h"
+#include "cli/reported_replays.h"
 #include "io/console.h"
 
 namespace wattle {
@@ -14,19 +14,18 @@ std::string schedule_path(const Arguments& arguments, const Policy& policy) {
 }
 
 int compare(const Arguments& arguments) {
-  ReportFile report(arguments);
-  ReplayInputs inputs(arguments);
+  ReportedReplays replays(arguments);
   std::vector<std::string> names = arguments.all("--policy");
   if (names.empty()) names = {"wattle", "fifo"};
   std::vector<Policy> policies;
   policies.reserve(names.size());
-  for (const std::string& name : names) policies.push_back(inputs.policy(name));
+  for (const std::string& name : names) policies.push_back(replays.policy(name));
 
   std::vector<ReplayResult> results;
   results.reserve(policies.size());
   for (const Policy& policy : policies)
-    results.push_back(report.run(inputs, policy, schedule_path(arguments, policy)));
-  report.write_replays();
+    results.push_back(replays.run(policy, schedule_path(arguments, policy)));
+  replays.write_report();
   warn(rejection_warnings(results.front()));
   print(arguments.has("--json") ? to_json(comparison_json(results)) : comparison_text(results));
   return kDone;

@@ -114,7 +114,7 @@ int run_buy_plan(const Arguments& arguments) {
 
   const BuyPlan plan = plan_buy(inputs.study(), question);
   if (plan.cluster && output) save_cluster(*output, *plan.cluster);
-  inputs.print_report(report_of(plan));
+  inputs.print_report(report_of(plan), plan.alternatives);
   return plan.cluster ? kDone : kAnswerIsNo;
 }
 

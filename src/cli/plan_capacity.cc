@@ -30,7 +30,7 @@ int run_capacity_plan(const Arguments& arguments) {
 
   const CapacityPlan plan = plan_capacity(inputs.study(), question);
   if (plan.cluster && output) save_cluster(*output, *plan.cluster);
-  inputs.print_report(report_of(plan));
+  inputs.print_report(report_of(plan), plan.alternatives);
   return plan.cluster ? kDone : kAnswerIsNo;
 }
 

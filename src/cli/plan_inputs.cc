@@ -5,6 +5,7 @@
 #include "files/policy_file.h"
 #include "io/console.h"
 #include "io/parallel.h"
+#include "report/replay_charts.h"
 #include "traces/trace_file.h"
 
 namespace wattle {
@@ -124,12 +125,18 @@ std::vector<Target> PlanInputs::read_policy_and_targets(const std::string& polic
   return targets;
 }
 
-void PlanInputs::print_report(PlanReport report) {
+void PlanInputs::print_report(PlanReport report, const Alternatives& alternatives) {
   report.check = check();
   if (check_ && !check_->disagreement.empty()) warnings_.push_back(check_->disagreement);
   report.warnings.insert(report.warnings.begin(), warnings_.begin(), warnings_.end());
   report.assumptions.insert(report.assumptions.end(), assumptions_.begin(), assumptions_.end());
-  file_.write("plan", Value::map({{"plan", plan_json(report)}, {"evidence", report.evidence}}));
+  if (file_.is_wanted()) {
+    Value data = input_names(arguments_);
+    data.add("plan", plan_json(report));
+    data.add("evidence", report.evidence);
+    data.add("replays", alternatives_json(alternatives));
+    file_.write("plan", std::move(data));
+  }
   print(arguments_.has("--json") ? to_json(plan_json(report)) : plan_text(report));
   warn(report.warnings);
 }

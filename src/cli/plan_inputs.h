@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/report_file.h"
+#include "planner/alternative.h"
 #include "report/plan_report.h"
 
 namespace wattle {
@@ -41,8 +42,9 @@ class PlanInputs {
   // Reads the rest of `study_options`, and returns the targets.
   std::vector<Target> read_policy_and_targets(const std::string& policy);
 
-  // Adds what the inputs show to a plan's report, and prints it.
-  void print_report(PlanReport report);
+  // Adds what the inputs show to a plan's report, and prints it. With --report, the alternatives
+  // are replayed for its charts.
+  void print_report(PlanReport report, const Alternatives& alternatives = {});
 
  private:
   const Arguments& arguments_;

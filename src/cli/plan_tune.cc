@@ -26,7 +26,7 @@ int run_tune_plan(const Arguments& arguments) {
 
   const TunePlan plan = plan_tune(inputs.study(), question);
   if (output) write_output(*output, document.yaml(plan.advised()));
-  inputs.print_report(report_of(plan));
+  inputs.print_report(report_of(plan), plan.alternatives);
   return all_met(plan.advised_score().targets) ? kDone : kAnswerIsNo;
 }
 

@@ -117,16 +117,16 @@ ReplayInputs::ReplayInputs(const Arguments& arguments)
       queueing_(!arguments.has("--no-queue")) {
   arguments.read("--model-error", options_.model_error, parse_model_error);
   Warnings warnings;
-  trace_ = read_trace(read_text_file(arguments.text("--trace")),
-                      join(arguments.all("--columns"), ","), warnings);
-  check_power(*cluster_, trace_, arguments.text("--trace"), warnings);
+  trace_ = std::make_shared<const Trace>(read_trace(
+      read_text_file(arguments.text("--trace")), join(arguments.all("--columns"), ","), warnings));
+  check_power(*cluster_, *trace_, arguments.text("--trace"), warnings);
   warn(warnings);
   options_.power = read_power_options(arguments, *cluster_);
   arguments.read("--kwh-price", costs_.kilowatt_hour, parse_number);
   arguments.read("--gpu-hour-price", costs_.gpu_hour, parse_number);
   if (arguments.has("--outages"))
     options_.outages = read_outages(read_text_file(arguments.text("--outages")), cluster_.get());
-  std::ranges::move(seeded_failures(arguments, *cluster_, trace_),
+  std::ranges::move(seeded_failures(arguments, *cluster_, *trace_),
                     std::back_inserter(options_.outages));
 }
 
@@ -144,13 +144,13 @@ Outcome ReplayInputs::inspect(const Policy& policy, Time at,
   ReplayOptions options = options_;
   options.inspect_at = at;
   options.inspect = std::move(inspect);
-  return replay(cluster_, trace_, policy, options);
+  return replay(cluster_, *trace_, policy, options);
 }
 
-ReplayResult ReplayInputs::run(const Policy& policy, const std::string& schedule_path,
+ReplayResult ReplayInputs::run(const Policy& policy, ReplayOptions options,
+                               const std::string& schedule_path,
                                const std::string& energy_path) const {
   ProgressBar progress(policy.name);
-  ReplayOptions options = options_;
   OutputFile schedule(schedule_path);
   OutputFile energy(energy_path);
   if (!schedule_path.empty()) {
@@ -158,16 +158,16 @@ ReplayResult ReplayInputs::run(const Policy& policy, const std::string& schedule
     options.on_run = [&](const RunRecord& run) { schedule.write(schedule_rows(*cluster_, run)); };
   }
   options.on_progress = [&](double share) { progress.show(share); };
-  Outcome outcome = replay(cluster_, trace_, policy, options);
+  Outcome outcome = replay(cluster_, *trace_, policy, options);
   schedule.commit();
-  if (!energy_path.empty()) energy.write(job_energy_csv(trace_, outcome, policy));
+  if (!energy_path.empty()) energy.write(job_energy_csv(*trace_, outcome, policy));
   energy.commit();
   return {policy.name,
           outcome.installed_gpus,
-          summarize(trace_, outcome),
+          summarize(*trace_, outcome),
           std::move(outcome.rejections),
           costs_,
-          energy_by_team(trace_, outcome, policy)};
+          energy_by_team(*trace_, outcome, policy)};
 }
 
 }  // namespace wattle

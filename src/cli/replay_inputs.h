@@ -15,8 +15,9 @@ class ReplayInputs {
   explicit ReplayInputs(const Arguments& arguments);
 
   [[nodiscard]] const std::shared_ptr<const Cluster>& cluster() const { return cluster_; }
-  [[nodiscard]] ReplayOptions& options() { return options_; }
-  [[nodiscard]] const Trace& trace() const { return trace_; }
+  [[nodiscard]] const ReplayOptions& options() const { return options_; }
+  [[nodiscard]] const Trace& trace() const { return *trace_; }
+  [[nodiscard]] const std::shared_ptr<const Trace>& shared_trace() const { return trace_; }
   // Replays, and shows `inspect` each job that waits at that moment.
   [[nodiscard]] Outcome inspect(const Policy& policy, Time at,
                                 std::function<void(const Waiter&)> inspect) const;
@@ -24,12 +25,13 @@ class ReplayInputs {
   [[nodiscard]] Policy policy(const std::string& name) const;
   // Writes the runs to `schedule_path` and the jobs' energy to `energy_path`, unless they are
   // empty.
-  [[nodiscard]] ReplayResult run(const Policy& policy, const std::string& schedule_path,
-                                 const std::string& energy_path = "") const;
+  [[nodiscard]] ReplayResult run(const Policy& policy, ReplayOptions options,
+                                 const std::string& schedule_path,
+                                 const std::string& energy_path) const;
 
  private:
   std::shared_ptr<const Cluster> cluster_;
-  Trace trace_;
+  std::shared_ptr<const Trace> trace_;
   ReplayOptions options_;
   bool queueing_;
   RunningCosts costs_;

@@ -4,30 +4,28 @@
 #include <string>
 
 #include "cli/command.h"
-#include "cli/replay_inputs.h"
 #include "io/file.h"
+#include "io/value.h"
 
 namespace wattle {
 
 Option report_option();
 
-// The file of --report. Without that option it does nothing.
+// The file of --report.
 class ReportFile {
  public:
   // Throws InputError, before any work, if it cannot be written.
   explicit ReportFile(const Arguments& arguments);
 
+  [[nodiscard]] bool is_wanted() const { return file_.has_value(); }
+  // Requires that it is wanted.
   void write(const std::string& kind, Value data);
 
-  // As `inputs.run`, and keeps what `write_replays` draws.
-  ReplayResult run(ReplayInputs& inputs, const Policy& policy, const std::string& schedule_path,
-                   const std::string& energy_path = "");
-  void write_replays();
-
  private:
-  const Arguments& arguments_;
   std::optional<OutputFile> file_;
-  Value replays_ = Value::list();
 };
+
+// The names of --cluster and --trace without their folders, as the first fields of a report.
+Value input_names(const Arguments& arguments);
 
 }  // namespace wattle

@@ -8,17 +8,15 @@
 #include "cluster/generator.h"
 #include "io/console.h"
 #include "router/request_trace.h"
+#include "router/serving_charts.h"
 #include "router/serving_report.h"
 #include "router/worker_config.h"
 
 namespace wattle {
-
-using namespace routing;
-
 namespace {
 
 // Small leaves, so that even a few workers span racks and tiers.
-Cluster made_up_cluster(int workers, const WorkerSpec& model) {
+Cluster made_up_cluster(int workers, const routing::WorkerSpec& model) {
   const auto per_node = model.gpus == 0 ? 1 : std::max(8 / model.gpus, 1);
   return generate_cluster({.nodes = static_cast<int>(divide_up(workers, per_node)),
                            .nodes_per_leaf = 4,
@@ -27,18 +25,19 @@ Cluster made_up_cluster(int workers, const WorkerSpec& model) {
 }
 
 // `count` of the places that the cluster has for a worker, evenly spread; all of them for 0.
-std::vector<WorkerSpec> spread_workers(const Cluster& cluster, WorkerSpec model, int count) {
+std::vector<routing::WorkerSpec> spread_workers(const Cluster& cluster, routing::WorkerSpec model,
+                                                int count) {
   std::vector<NodeId> places;
   for (const NodeId node : cluster.nodes.ids()) {
     const int gpus = cluster.type_of(node).gpus;
     places.insert(places.end(), model.gpus == 0 ? std::min(gpus, 1) : gpus / model.gpus, node);
   }
-  if (count == 0) count = std::min(count_of(places), kMostWorkers);
+  if (count == 0) count = std::min(count_of(places), routing::kMostWorkers);
   if (count == 0 || count > count_of(places)) {
     throw InputError("the cluster has room for " + counted(count_of(places), "worker"),
                      "give fewer --workers, or fewer --gpus for each");
   }
-  std::vector<WorkerSpec> workers;
+  std::vector<routing::WorkerSpec> workers;
   for (std::size_t i = 0; std::cmp_less(i, count); ++i) {
     model.node = places[i * places.size() / count];
     workers.push_back(model);
@@ -46,20 +45,22 @@ std::vector<WorkerSpec> spread_workers(const Cluster& cluster, WorkerSpec model,
   return workers;
 }
 
-std::vector<RoutingRule> chosen_rules(const Arguments& arguments) {
-  std::vector<RoutingRule> rules;
+std::vector<routing::RoutingRule> chosen_rules(const Arguments& arguments) {
+  std::vector<routing::RoutingRule> rules;
   for (const std::string& name : arguments.all("--policy")) {
-    const RoutingRule rule = located({"--policy"}, "", [&] { return parse_routing_rule(name); });
+    const routing::RoutingRule rule =
+        located({"--policy"}, "", [&] { return routing::parse_routing_rule(name); });
     if (std::ranges::count(rules, rule) == 0) rules.push_back(rule);
   }
-  return rules.empty() ? routing_rules() : rules;
+  return rules.empty() ? routing::routing_rules() : rules;
 }
 
 }  // namespace
 
 std::vector<Option> route_replay_options() {
   std::vector<std::string> policies;
-  for (const RoutingRule rule : routing_rules()) policies.push_back(to_string(rule));
+  for (const routing::RoutingRule rule : routing::routing_rules())
+    policies.push_back(to_string(rule));
   return {{"--workers", "N", "Replay: how many workers (default: all that fit --cluster, or 8)"},
           {"--load", "SHARE", "Replay: scale the arrivals to this prefill load, with no cache"},
           {"--policy", "NAME", "Replay: run only these of " + join(policies), false, true},
@@ -70,16 +71,16 @@ std::vector<Option> route_replay_options() {
           json_option()};
 }
 
-int replay_routing(const Arguments& arguments, const WorkerSpec& model) {
+int replay_routing(const Arguments& arguments, const routing::WorkerSpec& model) {
   ReportFile report(arguments);
   int count = 0;
-  arguments.read_integer("--workers", count, 1, kMostWorkers);
+  arguments.read_integer("--workers", count, 1, routing::kMostWorkers);
   const Cluster cluster = arguments.has("--cluster")
                               ? *load_cluster(arguments.text("--cluster"))
                               : made_up_cluster(count = count == 0 ? 8 : count, model);
-  ServingSetup setup{.workers = spread_workers(cluster, model, count)};
+  routing::ServingSetup setup{.workers = spread_workers(cluster, model, count)};
   count = count_of(setup.workers);
-  arguments.read("--load", setup.load, parse_speed);
+  arguments.read("--load", setup.load, routing::parse_speed);
 
   double error = 0;
   int throttled = 0;
@@ -91,13 +92,14 @@ int replay_routing(const Arguments& arguments, const WorkerSpec& model) {
 
   int block_tokens = 512;
   arguments.read_integer("--block-tokens", block_tokens, 1, 1 << 20);
-  const std::vector<RoutingRule> rules = chosen_rules(arguments);
+  const std::vector<routing::RoutingRule> rules = chosen_rules(arguments);
   Warnings warnings;
-  const auto requests =
-      read_request_trace(read_text_file(arguments.text("--replay")), block_tokens, warnings);
+  const auto requests = routing::read_request_trace(read_text_file(arguments.text("--replay")),
+                                                    block_tokens, warnings);
   warn(warnings);
-  const ServingReplay replay = replay_serving(cluster, setup, requests, rules);
-  report.write("routing", serving_json(replay));
+  const routing::ServingReplay replay = replay_serving(cluster, setup, requests, rules);
+  if (report.is_wanted())
+    report.write("routing", serving_charts_json(cluster, setup, requests, replay));
   print(arguments.has("--json") ? to_json(serving_json(replay)) : serving_text(replay));
   return kDone;
 }

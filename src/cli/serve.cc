@@ -23,7 +23,10 @@
 namespace wattle {
 namespace {
 
-using Services = std::vector<std::unique_ptr<Service>>;
+struct Services {
+  std::vector<std::unique_ptr<Service>> all;
+  const DryRun* dry_run = nullptr;  // among them
+};
 
 bool uses_kubernetes(const Arguments& arguments) {
   if (arguments.has("--kubeconfig") || arguments.has("--in-cluster")) return true;
@@ -64,13 +67,13 @@ std::unique_ptr<Driver> make_driver(const Arguments& arguments, Core& core,
 Services start_services(const Arguments& arguments, Loop& loop, Routes& routes) {
   Services services;
   if (arguments.has("--record"))
-    services.push_back(std::make_unique<Recorder>(arguments.text("--record"), loop.core()));
+    services.all.push_back(std::make_unique<Recorder>(arguments.text("--record"), loop.core()));
   if (const std::string policy = arguments.text("--policy", "wattle"); !find_preset(policy))
-    services.push_back(std::make_unique<PolicyReloader>(policy));
+    services.all.push_back(std::make_unique<PolicyReloader>(policy));
   if (arguments.has("--state") && !arguments.has("--dry-run")) {
     Duration retention = std::chrono::days(400);
     arguments.read("--keep-history", retention, parse_duration);
-    services.push_back(
+    services.all.push_back(
         std::make_unique<Chronicler>(state_path(arguments, kHistoryFile), retention));
   }
   if (arguments.has("--dry-run")) {
@@ -78,9 +81,10 @@ Services start_services(const Arguments& arguments, Loop& loop, Routes& routes) 
     routes.push_back(
         {"GET", "/v1/dry-run", Access::kReader,
          on_loop(loop, [&kept = *report](const wattle::Call&) { return json_page(kept.json()); })});
-    services.push_back(std::move(report));
+    services.dry_run = report.get();
+    services.all.push_back(std::move(report));
   }
-  for (const auto& service : services) loop.core().add(*service);
+  for (const auto& service : services.all) loop.core().add(*service);
   return services;
 }
 
@@ -135,8 +139,7 @@ int serve(const Arguments& arguments) {
   Routes routes = scheduler_routes(loop);
   const Services services = start_services(arguments, loop, routes);
   const auto power = start_power(arguments, loop, routes, state_path(arguments, ""));
-  Dashboard dashboard(loop, dynamic_cast<const PowerService&>(*power), nullptr,
-                      router_url(arguments));
+  Dashboard dashboard(loop, *power, nullptr, router_url(arguments));
   dashboard.add_to(routes);
   std::optional<DiscoveryServices> discovery;
   if (arguments.has("--config"))
@@ -146,7 +149,7 @@ int serve(const Arguments& arguments) {
   const auto server =
       listen(arguments, discovery ? discovery->listening() : Listening(), std::move(routes));
   loop.run(stop_requested);
-  if (core.is_dry_run()) print(dynamic_cast<const DryRun&>(*services.back()).text());
+  if (services.dry_run != nullptr) print(services.dry_run->text());
   return kDone;
 }
 

@@ -74,8 +74,8 @@ std::vector<Option> power_options() {
       {"--set-caps", "", "Lease power caps to agents, and start jobs that need them"}};
 }
 
-std::unique_ptr<Service> start_power(const Arguments& arguments, Loop& loop, Routes& routes,
-                                     const std::string& state_folder) {
+std::unique_ptr<PowerService> start_power(const Arguments& arguments, Loop& loop, Routes& routes,
+                                          const std::string& state_folder) {
   const std::string agent_token = file_text(arguments, "--agent-token-file");
   if (arguments.has("--set-caps") && agent_token.empty())
     throw InputError("caps are set by agents", "give --agent-token-file too");

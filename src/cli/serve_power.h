@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/command.h"
+#include "live/power_service.h"
 #include "server/routes.h"
 
 namespace wattle {
@@ -9,7 +10,7 @@ std::vector<Option> power_options();
 
 // Adds the power service to the loop's core, and its routes to `routes`. Limits that the operator
 // sets are kept in `state_folder`, unless that is empty.
-std::unique_ptr<Service> start_power(const Arguments& arguments, Loop& loop, Routes& routes,
-                                     const std::string& state_folder = "");
+std::unique_ptr<PowerService> start_power(const Arguments& arguments, Loop& loop, Routes& routes,
+                                          const std::string& state_folder);
 
 }  // namespace wattle

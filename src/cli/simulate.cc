@@ -1,17 +1,15 @@
-
-#include "cli/report_file.h"
+#include "cli/reported_replays.h"
 #include "io/console.h"
 
 namespace wattle {
 namespace {
 
 int simulate(const Arguments& arguments) {
-  ReportFile report(arguments);
-  ReplayInputs inputs(arguments);
-  const Policy policy = inputs.policy(arguments.text("--policy", "wattle"));
+  ReportedReplays replays(arguments);
+  const Policy policy = replays.policy(arguments.text("--policy", "wattle"));
   const ReplayResult result =
-      report.run(inputs, policy, arguments.text("--schedule"), arguments.text("--energy"));
-  report.write_replays();
+      replays.run(policy, arguments.text("--schedule"), arguments.text("--energy"));
+  replays.write_report();
   warn(rejection_warnings(result));
   if (arguments.text("--schedule") != "-" && arguments.text("--energy") != "-") {
     print(arguments.has("--json") ? to_json(replay_json(result)) : replay_text(result));

@@ -5,7 +5,9 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "io/clock.h"
-#include "workload/job_fields.h"
+#include "live/demo_agents.h"
+#include "live/demo_job.h"
+#include "live/job_journal.h"
 
 namespace wattle {
 namespace {
@@ -14,7 +16,6 @@ using namespace std::chrono_literals;
 
 // Also the agents' period. A slow machine lets simulated time fall behind, and skips none of it.
 constexpr Duration kLongestDemoStep = 1min;
-constexpr std::size_t kLongestDemoField = 200;
 
 void suit_policy_to_fast_time(Core& core) {
   if (core.policy().power.period == kLongestDemoStep) return;
@@ -22,32 +23,6 @@ void suit_policy_to_fast_time(Core& core) {
   policy.power.period = kLongestDemoStep;
   policy.power.lease = policy.power.stale_after = 10 * kLongestDemoStep;
   core.set_policy(std::move(policy));
-}
-
-void read_demo_field(const Value& item, JobDraft& draft, Duration& duration) {
-  if (!item.is_scalar() || item.text().size() > kLongestDemoField)
-    throw InputError("it is not a number or a short text", "give up to 200 characters");
-  const std::string key = key_form(item.key());
-  if (trim(item.text()).empty()) return;
-  if (key == "name") {
-    draft.job.name = trim(item.text());
-  } else if (key == "duration") {
-    duration = parse_duration(item.text());
-  } else if (const JobField* field = find_job_field(key)) {
-    field->read(draft, item.text());
-  } else {
-    throw InputError("a job has no such field", "see wattle submit --help");
-  }
-}
-
-TraceJob read_demo_job(const Value& request) {
-  JobDraft draft;
-  Duration duration = 1h;
-  for (const Value& item : request.items())
-    located({"the job"}, item.key(), [&] { read_demo_field(item, draft, duration); });
-  if (draft.role.resources == Resources()) throw InputError("the job has no size", "give its gpus");
-  draft.job.demand = std::make_shared<const Demand>(finish_demand(draft, {finish_role(draft)}));
-  return {std::move(draft.job), {}, duration};
 }
 
 }  // namespace
@@ -83,7 +58,10 @@ void DemoDriver::turn() {
   fail_nodes();
   admit_arrivals();
   world_.settle(core_.now());
-  if (core_.now() >= next_reports_) play_agents();
+  if (core_.now() >= next_reports_) {
+    next_reports_ = core_.now() + kLongestDemoStep;
+    play_agents(core_, power_, world_.grid(), ++reports_);
+  }
   cut_power();
   for (const Decision& decision : core_.decide()) carry_out(decision);
   world_.settle(core_.now());
@@ -102,7 +80,7 @@ std::vector<WaitingJob> DemoDriver::waiting_jobs(const WantedJobs& wanted, int m
     if (count_of(jobs) == most) break;
     if (live.started || !wanted(live.job.name)) continue;
     add_explanation(jobs.emplace_back(WaitingJob{live.job.name, core_.scheduler().queue_of(id)}),
-                    core_.scheduler().explain(id, core_.now()), core_.now());
+                    why_it_waits(core_, id), core_.now());
   }
   return jobs;
 }
@@ -209,51 +187,6 @@ void DemoDriver::cut_power() {
     request = Value::map({{"name", cut_feed_}, {"limit", std::round(0.7 * usual)}});
   }
   power_.change_limits(core_, request);
-}
-
-// Draws and caps are the simulated grid's. The other figures are made up from the draws.
-NodeReading DemoDriver::read_node(NodeId node) {
-  const NodeType& type = setup_.cluster->type_of(node);
-  std::vector<Watts> draws;
-  NodeReading reading{.name = setup_.cluster->nodes[node].name};
-  reading.cpu_watts = world_.grid().read(node, draws) + type.modules * type.module_base_watts;
-  reading.gpus.reserve(draws.size());
-  double busy = 0;
-  for (int index = 0; index < count_of(draws); ++index) {
-    const double load = std::max(draws[index] - type.gpu.idle_watts, 0.0) / type.gpu.max_watts;
-    busy += load / count_of(draws);
-    reading.gpus.push_back(
-        {.index = index,
-         .uuid = std::to_string(index),
-         .watts = draws[index],
-         .cap = world_.grid().cap(node, index),
-         .min_cap = type.gpu.min_watts,
-         .max_cap = type.gpu.max_watts,
-         .utilization = std::min(1.4 * load, 1.0),
-         .memory_used = std::min(load, 0.95) * static_cast<double>(type.gpu.memory),
-         .celsius = 30 + 48 * load + node.value % 7});
-  }
-  reading.network_rate = 0.1 * busy * type.nics * type.nic_bandwidth;
-  reading.disk_rate = 0.02 * busy * type.nvme_bandwidth;
-  return reading;
-}
-
-void DemoDriver::play_agents() {
-  next_reports_ = core_.now() + kLongestDemoStep;
-  ++reports_;
-  for (const NodeId node : setup_.cluster->nodes.ids()) {
-    const AgentLease lease = power_.answer(
-        core_,
-        {.reading = read_node(node), .sets_caps = true, .process = "demo", .sequence = reports_});
-    for (const auto& [uuid, cap] : lease.caps) {
-      if (cap != world_.grid().cap(node, std::stoi(uuid)))
-        world_.grid().set_cap(node, std::stoi(uuid), cap);
-    }
-  }
-  const PowerLimits& limits = power_.control()->limits();
-  for (int domain = 0; domain < world_.grid().tree().size(); ++domain)
-    world_.grid().set_limit(domain, limits.at(domain, core_.now()),
-                            power_.control()->other_load(domain));
 }
 
 }  // namespace wattle

@@ -30,8 +30,7 @@ class DemoDriver : public Driver {
   [[nodiscard]] Status status() const override;
   std::vector<WaitingJob> waiting_jobs(const WantedJobs& wanted, int most) override;
 
-  // A JSON object of job fields, with `duration` and perhaps `name`. Returns the job's name.
-  // Throws InputError.
+  // Takes what `read_demo_job` does, and returns the job's name. Throws InputError.
   std::string submit(const Value& request);
   [[nodiscard]] Slowdown slowdown() const { return world_.slowdown(); }
   [[nodiscard]] double speed() const { return setup_.speed; }
@@ -46,13 +45,11 @@ class DemoDriver : public Driver {
   void carry_out(const Decision& decision);
   void fail_nodes();
   void cut_power();
-  void play_agents();
-  [[nodiscard]] NodeReading read_node(NodeId node);
 
   PowerService& power_;
   DemoSetup setup_;
   World world_;
-  std::mt19937_64 random_{1};  // NOLINT(cert-msc32-c,cert-msc51-cpp): every demo starts alike
+  std::mt19937_64 random_{1};  // every demo starts alike
   Time last_wall_;
   Time round_began_;  // of the arrivals
   std::size_t next_arrival_ = 0;

@@ -19,6 +19,11 @@ void tell(JobStory& story, Time at, const char* kind, std::string detail = "") {
 
 }  // namespace
 
+Explanation why_it_waits(Core& core, JobId id) {
+  return core.pause().decisions ? Explanation{"the operator has paused all decisions"}
+                                : core.scheduler().explain(id, core.now());
+}
+
 void RecentTimes::add(Time now, Duration duration) {
   if (times_.size() == kMostRecentTimes) times_.pop_front();
   times_.emplace_back(now, to_seconds(duration));

@@ -12,6 +12,9 @@
 
 namespace wattle {
 
+// The scheduler's reason, unless the operator's pause comes first.
+Explanation why_it_waits(Core& core, JobId id);
+
 // What has happened to one job.
 struct JobStory {
   struct Entry {

@@ -53,20 +53,6 @@ Survey::Times recent_times(const RecentTimes& times, Time now) {
   return {jobs, summarize(std::move(seconds))};
 }
 
-void add_time_metrics(const std::string& name, const std::string& what, const RecentTimes& all,
-                      const Survey::Times& recent, std::vector<Metric>& metrics) {
-  metrics.push_back({name + "_seconds_total", "The sum of times " + what + ".", all.total_seconds});
-  if (recent.jobs == 0) return;
-  const Distribution& seconds = recent.seconds;
-  for (const auto& [percentile, value] :
-       {std::pair("50", seconds.p50), {"95", seconds.p95}, {"99", seconds.p99}}) {
-    metrics.push_back({name + "_recent_seconds",
-                       "Time " + what + ", over the last hour.",
-                       value,
-                       {{"percentile", percentile}}});
-  }
-}
-
 }  // namespace
 
 void Observatory::applying(const Core& core, const Event& event) {
@@ -93,10 +79,13 @@ void Observatory::tick(Core& core) {
   if (core.cluster().nodes.empty() || began < next_survey_ ||
       (!history_.empty() && core.now() < history_.back().at + kBetweenSurveys))
     return;
+  // Nodes count as unfit until their agents have first reported, and stay empty until the decisions
+  // that follow. Neither is a loss to chart.
+  if (history_.empty() &&
+      !std::exchange(had_fit_nodes_, count_of(unfit_) < core.cluster().nodes.size()))
+    return;
   if (history_.size() == kMostSurveys) history_.pop_front();
-  // Nodes count as unfit until their agents have first reported, which is no outage to chart.
-  if (!history_.empty() || count_of(unfit_) < core.cluster().nodes.size())
-    history_.push_back(survey(core));
+  history_.push_back(survey(core));
   // In fast time, surveys of a large cluster would otherwise crowd out the decisions.
   next_survey_ = began + 50 * (wall_time() - began);
 }
@@ -174,7 +163,7 @@ void Observatory::count_gpus(const Core& core, const IdVector<NodeId, NodeView>&
   } else {
     survey.accounts.emplace_back("placement", predicted_loss);
   }
-  survey.effective_gpus = survey.accounts[0].second = std::max(from_milli(own) - total_loss, 0.0);
+  survey.accounts[0].second = std::max(from_milli(own) - total_loss, 0.0);
   survey.fragmentation = ratio(stranded, survey.gpus * kMilli);
 }
 
@@ -213,49 +202,6 @@ Survey Observatory::survey(const Core& core) const {
   survey.network = tally(&NodeView::network).sum();
   survey.storage = tally(&NodeView::storage).sum();
   return survey;
-}
-
-void Observatory::add_metrics(const Core& core, std::vector<Metric>& metrics) const {
-  const Survey now = survey(core);
-  const JobJournal::Tallies& tallies = journal_.tallies();
-  const auto add = [&](const char* name, const char* help, Figure value) {
-    if (value) metrics.push_back({name, help, *value});
-  };
-  add_time_metrics("wattle_job_wait", "from submission to first start", tallies.waits, now.wait,
-                   metrics);
-  add_time_metrics("wattle_job_completion", "from submission to completion", tallies.completions,
-                   now.completion, metrics);
-  add("wattle_jobs_started_total", "Jobs that have started for the first time.",
-      tallies.waits.total_count);
-  add("wattle_jobs_completed_total", "Jobs that have run to their end.",
-      tallies.completions.total_count);
-  add("wattle_preemptions_total", "Jobs told to leave their nodes.",
-      tallies.preemptions.total_count);
-  add("wattle_lost_gpu_seconds_total", "Work since the last checkpoint of interrupted jobs.",
-      tallies.lost_gpu_seconds);
-  add("wattle_fragmentation_ratio", "The share of GPUs that are free on partly used nodes.",
-      now.fragmentation);
-  add("wattle_idle_allocated_gpus", "GPUs of jobs that have not used them for idle_after.",
-      now.idle_allocated_gpus);
-  add("wattle_cluster_power_watts", "Of all nodes: measured, or where it is not, expected.",
-      now.watts);
-  add("wattle_gpu_utilization_ratio", "The mean of the nodes that report it.", now.utilization);
-  add("wattle_gpu_memory_used_ratio", "The mean of the nodes that report it.", now.memory);
-  add("wattle_gpu_hottest_celsius", "The temperature of the hottest GPU.", now.celsius);
-  add("wattle_network_bytes_per_second", "In and out, of the nodes that report it.", now.network);
-  add("wattle_storage_bytes_per_second", "Read and written, by the nodes that report it.",
-      now.storage);
-  add("wattle_wiring_faults", "Faults that wattle check finds.", count_of(faults(core)));
-  for (const auto& [use, gpus] : now.accounts)
-    metrics.push_back({"wattle_accounted_gpus",
-                       "Where the GPUs go; they add up to wattle_gpus.",
-                       gpus,
-                       {{"use", use}}});
-  for (const auto& [queue, jobs] : now.waiting)
-    metrics.push_back({"wattle_queue_waiting_jobs",
-                       "Jobs that wait, by the policy's queues.",
-                       static_cast<double>(jobs),
-                       {{"queue", queue}}});
 }
 
 }  // namespace wattle

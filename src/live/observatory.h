@@ -38,7 +38,6 @@ struct Survey {
   int gpus = 0;
   // They add up to `gpus`. A loss that cannot be known here is left out.
   std::vector<std::pair<std::string, double>> accounts;
-  double effective_gpus = 0;
   double fragmentation = 0;
   Times wait;
   Times completion;
@@ -65,7 +64,6 @@ class Observatory : public Service {
 
   // Without this, jobs are taken to run at the speed that was predicted at their start.
   void measure_with(std::function<Slowdown()> slowdown) { slowdown_ = std::move(slowdown); }
-  [[nodiscard]] bool is_measured() const { return slowdown_ != nullptr; }
 
   [[nodiscard]] IdVector<NodeId, NodeView> nodes(const Core& core) const;
   [[nodiscard]] Survey survey(const Core& core) const;
@@ -89,6 +87,7 @@ class Observatory : public Service {
   std::set<NodeId> unfit_;
   std::map<std::string, NodeId> ids_;
   std::deque<Survey> history_;
+  bool had_fit_nodes_ = false;
   Time next_survey_{};  // on the wall clock
   std::int64_t layout_version_ = 0;
   mutable std::optional<std::vector<Remark>> faults_;

@@ -92,7 +92,31 @@ class Designer {
                : build_cluster(design.blueprint, design.nodes, prices_, question_.site_power);
   }
 
+  // As it was replayed against the targets.
+  [[nodiscard]] Study study_of(const Design& design) const {
+    Study study = design.extends_today ? study_ : moved_study(design);
+    study.cluster = std::make_shared<const Cluster>(
+        design.extends_today ? cluster_of(design) : trial_cluster(design.blueprint, design.nodes));
+    return study;
+  }
+
  private:
+  // Limits on power and storage are set for the size that is chosen, and must not slow a trial.
+  [[nodiscard]] Cluster trial_cluster(const Blueprint& plan, int nodes) const {
+    Cluster cluster = build_cluster(plan, nodes, prices_, {});
+    cluster.storage_bandwidth = 0;
+    return cluster;
+  }
+
+  // Today's jobs and policy, for the design's type of node.
+  [[nodiscard]] Study moved_study(const Design& design) const {
+    Study moved = study_;
+    moved.trace = std::make_shared<const Trace>(
+        moved_to(*study_.trace, design.blueprint.offer.type, design.speed));
+    for (QueuePolicy& queue : moved.policy.queues) queue.nodes = queue.pool = {};
+    return moved;
+  }
+
   [[nodiscard]] JobMix mix_for(const NodeType& type, int gpus) const {
     if (!study_.trace) return {{question_.job(gpus)}};
     JobMix mix = mix_;
@@ -180,27 +204,18 @@ class Designer {
     const JobMix mix = mix_for(offer.type, 0);
     check_memory(design, mix);
     if (!design.obstacle.empty()) return;
-    // Limits on power and storage are set for the size that is chosen, and must not slow a trial.
-    const ClusterFamily family{.make =
-                                   [&, plan = design.blueprint](int units) {
-                                     Cluster cluster = build_cluster(
-                                         plan, units * offer.nvlink_nodes, prices_, {});
-                                     cluster.storage_bandwidth = 0;
-                                     return cluster;
-                                   },
-                               .type = offer.type,
-                               .unit = offer.nvlink_nodes,
-                               .most = most_units(design)};
+    const ClusterFamily family{
+        .make = [&, plan = design.blueprint](
+                    int units) { return trial_cluster(plan, units * offer.nvlink_nodes); },
+        .type = offer.type,
+        .unit = offer.nvlink_nodes,
+        .most = most_units(design)};
     const auto like_today = divide_up(study_.cluster->gpus(), family.unit * offer.type.gpus);
     const auto probe = std::make_shared<const Cluster>(
         family.make(static_cast<int>(std::min<std::int64_t>(like_today, family.most))));
     design.speed = offer.usable_tflops * efficiency_on(probe, mix).value_or(today_efficiency_) /
                    (today_->usable_tflops * today_efficiency_);
-
-    Study moved = study_;
-    moved.trace = std::make_shared<const Trace>(moved_to(*study_.trace, offer.type, design.speed));
-    for (QueuePolicy& queue : moved.policy.queues) queue.nodes = queue.pool = {};
-    adopt(design, find_size(moved, family, question_.targets));
+    adopt(design, find_size(moved_study(design), family, question_.targets));
   }
 
   void rate(Design& design, const SharedCluster& cluster, const JobMix& mix) const {
@@ -336,6 +351,11 @@ BuyPlan plan_buy(const Study& study, const BuyQuestion& question) {
 
   const Design& best = plan.designs.front();
   if (best.obstacle.empty()) plan.cluster = designer.cluster_of(best);
+  if (!question.targets.empty()) {
+    plan.alternatives = {{"Today", study}};
+    if (plan.cluster && !best.buys_nothing())
+      plan.alternatives.push_back({"Advised", designer.study_of(best)});
+  }
   plan.placeholders = placeholders_in(plan, prices);
   plan.warnings = left_out_warnings(best.left_out);
   if (plan.cluster && best.extends_today)

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "planner/alternative.h"
 #include "planner/bill.h"
 #include "planner/job_mix.h"
 #include "planner/sizing.h"
@@ -59,6 +60,7 @@ struct BuyPlan {
   std::vector<Design> designs;            // the best first, and those with an obstacle last
   std::optional<Cluster> cluster;         // of the first, if it has no obstacle
   std::vector<std::string> placeholders;  // the prices used that the user did not give
+  Alternatives alternatives;              // none without targets, since nothing is replayed then
   std::vector<std::string> assumptions;
   Warnings warnings;
 };

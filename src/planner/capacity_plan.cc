@@ -94,9 +94,16 @@ CapacityPlan plan_capacity(const Study& study, const CapacityQuestion& question)
                   "smaller cluster loses its last nodes.",
                   family.type.name),
       "No node fails, and users submit the same jobs however long the queue is."};
+  plan.alternatives = {{"Today", study}};
   if (!plan.sizing.size) return plan;
 
   plan.cluster = family.make(*plan.sizing.size);
+  if (plan.sizing.size != family.today) {
+    Study advised = study;
+    advised.cluster = std::make_shared<const Cluster>(*plan.cluster);
+    advised.trace = plan.sizing.trace;
+    plan.alternatives.push_back({"Advised", std::move(advised)});
+  }
   std::ranges::move(raised_supplies(*study.cluster, *plan.cluster),
                     std::back_inserter(plan.warnings));
   add_interval(plan, study, family, question);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "planner/alternative.h"
 #include "planner/sizing.h"
 
 namespace wattle {
@@ -41,6 +42,7 @@ struct CapacityPlan {
   std::optional<Cluster> cluster;  // of the size that it names
   std::optional<SizeInterval> interval;
   std::vector<GrowthScenario> scenarios;
+  Alternatives alternatives;
   std::vector<std::string> assumptions;
   Warnings warnings;
 };

@@ -150,18 +150,19 @@ void report_on_the_rest(TunePlan& plan, const Study& study, const TuneQuestion& 
                         NodeTypeId type) {
   const Cluster& cluster = *study.cluster;
   const int node_gpus = cluster.types[type].gpus;
-  std::vector<std::pair<SharedCluster, Policy>> cases{{study.cluster, study.policy},
-                                                      {study.cluster, question.apply(plan.found)}};
+  Alternatives cases{{"Today", study}, {"Tuned", study}};
+  cases.back().study.policy = question.apply(plan.found);
   if (question.more_gpus > 0) {
     const auto nodes = cluster.nodes.size() + divide_up(question.more_gpus, node_gpus);
     if (nodes > limits::kNodes)
       throw InputError("that makes more than " + counted(limits::kNodes, "node"), "add fewer GPUs");
-    cases.emplace_back(
-        std::make_shared<const Cluster>(resized(cluster, type, static_cast<int>(nodes))),
-        study.policy);
+    cases.push_back({"More GPUs", study});
+    cases.back().study.cluster =
+        std::make_shared<const Cluster>(resized(cluster, type, static_cast<int>(nodes)));
   }
   const std::vector<Outcome> outcomes = study.workers.map(count_of(cases), [&](int i) {
-    return replay(cases[i].first, *study.trace, cases[i].second, {.slowdown = study.slowdown});
+    const Study& each = cases[i].study;
+    return replay(each.cluster, *each.trace, each.policy, {.slowdown = each.slowdown});
   });
   const Scorer score{*study.trace, outcomes[0], question, plan.jobs_chosen_on, node_gpus};
   plan.today = score(outcomes[0]);
@@ -170,6 +171,8 @@ void report_on_the_rest(TunePlan& plan, const Study& study, const TuneQuestion& 
   plan.holds_up = is_acceptable(plan.tuned, plan.today, question) &&
                   is_better(plan.tuned, plan.today, kLeastGain);
   plan.warnings = left_out_warnings(outcomes[0].rejections);
+  if (!plan.holds_up) cases.erase(cases.begin() + 1);
+  plan.alternatives = std::move(cases);
 }
 
 }  // namespace

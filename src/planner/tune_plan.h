@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "base/error.h"
+#include "planner/alternative.h"
 #include "planner/knobs.h"
-#include "planner/study.h"
 #include "planner/targets.h"
 
 namespace wattle {
@@ -56,6 +56,7 @@ struct TunePlan {
   PolicyScore tuned;
   std::optional<PolicyScore> with_more_gpus;  // under today's policy
   bool holds_up = false;                      // `found` is better there too
+  Alternatives alternatives;
   std::vector<std::string> assumptions;
   Warnings warnings;
 

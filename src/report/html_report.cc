@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "web/web_files.h"
 
 namespace wattle {
@@ -27,6 +29,14 @@ std::string html_report(const std::string& kind, Value data) {
 </html>
 )",
                      web::style(), json, web::chart_library(), web::report_script());
+}
+
+Value percentiles_json(std::vector<double> sample) {
+  std::ranges::sort(sample);
+  Value list = Value::list();
+  for (std::size_t rank = 1; rank <= 100 && !sample.empty(); ++rank)
+    list.add(sample[(rank * sample.size() + 99) / 100 - 1]);
+  return list;
 }
 
 }  // namespace wattle

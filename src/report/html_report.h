@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "io/value.h"
 
@@ -9,5 +10,8 @@ namespace wattle {
 // One page that needs no other file. web/report.js draws `data`, by its `kind`: "replay", "plan"
 // or "routing".
 std::string html_report(const std::string& kind, Value data);
+
+// A distribution as reports draw it: P1 to P100, by nearest rank. None for an empty sample.
+Value percentiles_json(std::vector<double> sample);
 
 }  // namespace wattle

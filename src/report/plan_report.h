@@ -8,6 +8,7 @@
 #include "io/value.h"
 #include "planner/history_check.h"
 #include "planner/size_search.h"
+#include "report/json_lists.h"
 
 namespace wattle {
 
@@ -35,22 +36,5 @@ Value times_json(const Distribution& times);
 Value statistics_json(const JobStatistics& jobs);
 Value results_json(std::span<const TargetResult> results);
 Value trial_json(const Trial& trial);
-
-template <class Items, class Convert>
-Value list_json(const Items& items, Convert convert) {
-  Value list = Value::list();
-  for (const auto& item : items) list.add(convert(item));
-  return list;
-}
-
-// Null if it is absent.
-template <class T, class Convert>
-Value optional_json(const std::optional<T>& item, Convert convert) {
-  return item ? Value(convert(*item)) : Value();
-}
-template <class T>
-Value optional_json(const std::optional<T>& item) {
-  return optional_json(item, std::identity());
-}
 
 }  // namespace wattle

@@ -1,38 +1,29 @@
 #pragma once
 
-#include <array>
-#include <memory>
+#include "planner/alternative.h"
+#include "report/replay_report.h"
+#include "report/timeline.h"
 
-#include "io/value.h"
-#include "replay/replay.h"
-
-// What a report draws of a replay. None of it grows with the number of jobs.
+// What a report draws of replays. None of it grows with the number of jobs.
 namespace wattle {
 
-// Means over equal steps of time, which double as the replay goes on.
-class Timeline {
+class ReplayCharts {
  public:
-  void add(const ReplaySpan& span);
-  [[nodiscard]] Value json() const;
+  // Has a replay of `trace` with these options fill it in. It and `trace` must outlive that replay.
+  void watch(const Trace& trace, ReplayOptions& options);
+  [[nodiscard]] Value json(const ReplayResult& result, Value load_curve) const;
 
  private:
-  struct Step {
-    double seconds = 0;
-    std::array<double, 4> sums{};  // allocated and effective GPUs, watts and waiting jobs
-    Watts peak = 0;
-  };
-  void halve();
-
-  Duration step_ = std::chrono::seconds(1);
-  std::vector<Step> steps_;
+  Timeline timeline_;
+  Value waits_;
 };
 
-// The wait at each percentile of the completed jobs.
-Value wait_percentiles_json(const Trace& trace, const Outcome& outcome);
+// Replays the first jobs again, with their arrivals scaled to ask for 50% to 100% of the GPUs.
+// It has no points if they all arrive at once.
+Value load_curve_json(const Study& study, double model_error);
 
-// Replays the first jobs of the trace again, with their arrivals closer together or further apart.
-// Empty if they all arrive at once.
-Value load_curve_json(const std::shared_ptr<const Cluster>& cluster, const Trace& trace,
-                      const Policy& policy, const ReplayOptions& options);
+// Replays each. Their curves are over multiples of the trace's own rate of arrivals, since their
+// clusters differ.
+Value alternatives_json(const Alternatives& alternatives);
 
 }  // namespace wattle

@@ -112,6 +112,7 @@ class Run {
 
   void start_next(Seconds now, WorkerId worker) {
     const int request = lanes_[worker].waiting.front();
+    outcome_.mean_wait += (now - sent_[request].arrival) / count_of(requests_);
     events_.emplace(world_.start(now, worker, requests_[request].prompt), request);
   }
 

@@ -36,6 +36,7 @@ struct RoutingOutcome {
   RoutingRule rule = RoutingRule::kWattle;
   Distribution first_token;
   std::vector<Seconds> first_tokens;  // of each request
+  Seconds mean_wait = 0;              // the part of them spent behind other prompts
   double hit_rate = 0;                // prompt tokens that were not computed, fetched ones included
   double fetched_rate = 0;
   double busy = 0;           // the share of the workers' time that went on prompts

@@ -1,9 +1,10 @@
 #include "server/cluster_views.h"
 
 #include <cmath>
+#include <span>
 
 #include "cluster/topology.h"
-#include "report/plan_report.h"
+#include "report/json_lists.h"
 
 namespace wattle {
 namespace {
@@ -56,25 +57,30 @@ Value whole_view(Figure figure, double scale = 1) {
 
 }  // namespace
 
-Value overview_view(const Core& core, const Status& status, const Observatory& observatory) {
+Value status_view(const Core& core, const Status& status) {
   Value alarms = Value::map();
   for (const auto& [name, cause] : core.alarms().all()) {
     if (!cause.empty()) alarms.add(name, cause);
   }
+  return Value::map({{"synced", status.current},
+                     {"leader", core.is_in_charge()},
+                     {"dry_run", core.is_dry_run()},
+                     {"policy", core.policy().name},
+                     {"paused", pause_json(core.pause())},
+                     {"alarms", alarms}});
+}
+
+Value overview_view(const Core& core, const Status& status, const Observatory& observatory) {
   Value history = Value::list();
   const auto& surveys = observatory.history();
   const int step = 1 + count_of(surveys) / (kMostHistoryPoints + 1);
   for (int index = 0; index < count_of(surveys); index += step)
     history.add(survey_view(surveys[index]));
-  Value view = Value::map({{"policy", core.policy().name},
-                           {"leader", core.is_in_charge()},
-                           {"dry_run", core.is_dry_run()},
-                           {"paused", pause_json(core.pause())},
-                           {"alarms", alarms},
-                           {"nodes", core.cluster().nodes.size()},
-                           {"running_jobs", status.running_jobs},
-                           {"waiting_jobs", status.waiting_jobs},
-                           {"now", survey_view(observatory.survey(core))}});
+  Value view = status_view(core, status);
+  view.add("nodes", core.cluster().nodes.size());
+  view.add("running_jobs", status.running_jobs);
+  view.add("waiting_jobs", status.waiting_jobs);
+  view.add("now", survey_view(observatory.survey(core)));
   view.add("history", std::move(history));
   return view;
 }

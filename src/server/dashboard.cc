@@ -86,10 +86,8 @@ void Dashboard::add_api(Routes& routes) {
 Page Dashboard::submit(const Call& call) {
   if (demo_ == nullptr)
     throw InputError("only wattle serve --demo takes jobs", "submit to Kubernetes or Slurm");
-  const std::vector<Value> documents = parse_json_documents({"the request", call.body});
-  if (documents.size() != 1 || documents[0].kind() != Value::kMap)
-    throw InputError("the body is not one JSON object", R"(write it like {"gpus": 8})");
-  return json_page(job_view(loop_, observatory_, demo_->submit(documents[0])));
+  const Value job = json_body(call, R"(write it like {"gpus": 8})");
+  return json_page(job_view(loop_, observatory_, demo_->submit(job)));
 }
 
 }  // namespace wattle

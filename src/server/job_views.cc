@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "io/clock.h"
 #include "io/table.h"
-#include "report/plan_report.h"
+#include "report/json_lists.h"
 
 namespace wattle {
 namespace {
@@ -87,8 +87,7 @@ void explain_listed(Core& core, JobJournal& journal, std::vector<ListedJob> jobs
   const Time deadline = wall_time() + kTimeForReasons;
   for (const ListedJob& job : jobs) {
     JobStory& story = journal.story(job.story->id);
-    story.why = core.pause().decisions ? Explanation{"the operator has paused all decisions"}
-                                       : core.scheduler().explain(story.id, core.now());
+    story.why = why_it_waits(core, story.id);
     story.explained = core.now();
     if (wall_time() > deadline) break;
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <future>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -11,10 +12,11 @@
 namespace wattle {
 
 // Lets any number of viewers share answers, and holds the time that the loop spends on refreshing
-// them to a twentieth. A question that is new is always answered.
+// them to a twentieth. A question that is new is always answered. While the loop is busy, viewers
+// get the last answer, with its age.
 class PageCache {
  public:
-  // `loop` must outlive it.
+  // `loop` must outlive it, and not run once it is gone.
   explicit PageCache(Loop& loop) : loop_(loop) {}
 
   // Runs on the loop. A null value is a 404.
@@ -22,19 +24,25 @@ class PageCache {
   Page answer(const wattle::Call& call, const Make& make);
 
  private:
+  struct Answer;
+  using SharedAnswer = std::shared_ptr<Answer>;
   struct Entry {
-    std::mutex making;
-    Page page;
-    Time made{};
+    SharedAnswer last;
+    std::shared_future<SharedAnswer> next;  // while the loop is asked for it
     Time asked{};
   };
-  std::shared_ptr<Entry> entry_for(const wattle::Call& call);
-  bool may_refresh(Duration age);
-  void charge(std::chrono::nanoseconds cost);
+  // These three need the mutex.
+  Entry& entry_for(const std::string& key);
+  [[nodiscard]] bool is_due(const Entry& entry) const;
+  void keep(const std::string& key, const SharedAnswer& answer, std::chrono::nanoseconds cost);
+
+  SharedAnswer make_answer(const wattle::Call& call, const Make& make);
+  std::shared_future<SharedAnswer> ask_loop(const std::string& key, const wattle::Call& call,
+                                            const Make& make);
 
   Loop& loop_;
   std::mutex mutex_;
-  std::map<std::string, std::shared_ptr<Entry>> entries_;
+  std::map<std::string, Entry> entries_;
   std::chrono::steady_clock::time_point paid_off_;
 };
 

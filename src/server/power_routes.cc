@@ -3,12 +3,7 @@
 namespace wattle {
 namespace {
 
-Value body_of(const Call& call) {
-  std::vector<Value> documents = parse_json_documents({"the request", call.body});
-  if (documents.size() != 1 || documents[0].kind() != Value::kMap)
-    throw InputError("the body is not one JSON object", "see docs/power.md");
-  return std::move(documents[0]);
-}
+Value body_of(const Call& call) { return json_body(call, "see docs/power.md"); }
 
 }  // namespace
 

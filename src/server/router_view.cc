@@ -5,35 +5,37 @@
 #include <map>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "io/http_client.h"
+#include "telemetry/prometheus.h"
 
 namespace wattle {
 namespace {
 
-constexpr std::string_view kRouterPrefix = "wattle_router_";
+using RouterFigures = std::map<std::string, double>;
 
 struct RouterSamples {
-  std::map<std::string, double> sums;  // over all labels
+  RouterFigures sums;  // over all labels
   std::map<std::string, std::map<double, double>> buckets;
+  std::map<std::pair<std::string, std::string>, RouterFigures> workers;  // by node and name
 };
 
-RouterSamples read_router_samples(std::string_view text) {
+// None if the page is not a router's.
+RouterSamples read_router_samples(const std::string& page) try {
+  constexpr std::string_view kPrefix = "wattle_router_";
+  const auto number = [](const std::string& text) { return std::strtod(text.c_str(), nullptr); };
   RouterSamples samples;
-  for (std::string_view line : words(text, "\n")) {
-    if (!line.starts_with(kRouterPrefix)) continue;
-    line.remove_prefix(kRouterPrefix.size());
-    const auto number_at = [&](std::size_t at) {
-      return std::strtod(std::string(line.substr(at)).c_str(), nullptr);
-    };
-    const std::string name(line.substr(0, line.find_first_of("{ ")));
-    const double value = number_at(line.rfind(' ') + 1);
+  for (const MetricSample& sample : read_exposition({"the router's metrics", page}, {})) {
+    if (!sample.name.starts_with(kPrefix)) continue;
+    const std::string name = sample.name.substr(kPrefix.size());
+    const double value = number(sample.value);
     samples.sums[name] += value;
-    if (const auto bound = line.find("le=\"");
-        name.ends_with("_bucket") && bound != std::string_view::npos)
-      samples.buckets[name][number_at(bound + 4)] = value;
+    if (name.ends_with("_bucket")) samples.buckets[name][number(sample.label({"le"}))] = value;
+    if (name.starts_with("worker_"))
+      samples.workers[{sample.label({"node"}), sample.label({"worker"})}][name] = value;
   }
   return samples;
+} catch (const InputError&) {
+  return {};
 }
 
 // Between two bounds, times are taken to be spread evenly, as Prometheus takes them.
@@ -65,6 +67,16 @@ Value router_view(const std::string& url) {
                        {"p95", bucket_percentile(buckets, 0.95)},
                        {"p99", bucket_percentile(buckets, 0.99)}});
   };
+  Value workers = Value::list();
+  for (auto& [key, figures] : samples.workers) {
+    workers.add(Value::map({{"name", key.second},
+                            {"node", key.first},
+                            {"up", figures["worker_up"] > 0},
+                            {"open_requests", figures["worker_open_requests"]},
+                            {"requests", figures["worker_requests_total"]},
+                            {"failures", figures["worker_failures_total"]},
+                            {"speed", figures["worker_speed"]}}));
+  }
   return Value::map(
       {{"configured", true},
        {"workers_up", samples.sums["worker_up"]},
@@ -73,7 +85,8 @@ Value router_view(const std::string& url) {
        {"hit_rate",
         samples.sums["prompt_tokens_total"] > 0 ? Value(samples.sums["hit_rate"]) : Value()},
        {"first_token_s", times("first_token")},
-       {"request_s", times("request")}});
+       {"request_s", times("request")},
+       {"workers", workers}});
 }
 
 }  // namespace wattle

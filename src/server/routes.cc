@@ -1,5 +1,6 @@
 #include "server/routes.h"
 
+#include <array>
 #include <future>
 
 #include "base/text.h"
@@ -40,7 +41,7 @@ bool logs_in_with(const Call& call, const std::string& token) {
   }
 }
 
-Page guarded(const Route& route, const Call& call, const Tokens& tokens) {
+Page answer_if_allowed(const Route& route, const Call& call, const Tokens& tokens) {
   const bool operates =
       tokens.of_operator.empty() ? tokens.of_reader.empty() : bears(call, tokens.of_operator);
   const bool reads = operates || tokens.reading_is_open || bears(call, tokens.of_reader) ||
@@ -55,15 +56,21 @@ Page guarded(const Route& route, const Call& call, const Tokens& tokens) {
         route.access == Access::kReader && is_from_browser(call) ? kBrowserLogin : "Bearer";
     return page;
   }
-  try {
-    return route.answer(call);
-  } catch (const InputError& error) {
-    return refusal(400, error.what());
-  } catch (const ServiceError& error) {
-    return refusal(502, error.what());
-  } catch (const std::exception& error) {
-    return refusal(500, error.what());
+  return guarded_answer(call, route.answer);
+}
+
+void add_list_of_routes(Routes& routes) {
+  constexpr std::array kAccessNames{"anyone", "reader", "operator"};
+  routes.push_back({"GET", "/v1/routes", Access::kReader});
+  Value list = Value::list();
+  for (const Route& route : routes) {
+    list.add(Value::map({{"method", route.method},
+                         {"path", route.path},
+                         {"access", kAccessNames.at(static_cast<std::size_t>(route.access))}}));
   }
+  routes.back().answer = [document = Value::map({{"routes", list}})](const Call&) {
+    return json_page(document);
+  };
 }
 
 }  // namespace
@@ -74,12 +81,25 @@ bool bears(const Call& call, const std::string& token) {
 
 bool wants_html(const Call& call) { return contains(call.header("accept"), "text/html"); }
 
+Page guarded_answer(const Call& call, const HttpServer::Handler& answer) {
+  try {
+    return answer(call);
+  } catch (const InputError& error) {
+    return refusal(400, error.what());
+  } catch (const ServiceError& error) {
+    return refusal(502, error.what());
+  } catch (const std::exception& error) {
+    return refusal(500, error.what());
+  }
+}
+
 HttpServer::Handler dispatch(Routes routes, Tokens tokens) {
+  add_list_of_routes(routes);
   return [routes = std::move(routes), tokens = std::move(tokens)](const Call& call) {
     std::vector<std::string> methods;
     for (const Route& route : routes) {
       if (route.path != call.path) continue;
-      if (route.method == call.method) return guarded(route, call, tokens);
+      if (route.method == call.method) return answer_if_allowed(route, call, tokens);
       methods.push_back(route.method);
     }
     if (methods.empty()) return refusal(404, "no such page");
@@ -94,14 +114,24 @@ HttpServer::Handler on_loop(Loop& loop, HttpServer::Handler answer) {
     const auto task = std::make_shared<std::packaged_task<Page()>>([=] { return answer(call); });
     std::future<Page> answered = task->get_future();
     loop.post([task] { (*task)(); });
-    if (answered.wait_for(std::chrono::seconds(5)) == std::future_status::ready)
-      return answered.get();
-    return refusal(503, "the scheduler did not answer in time");
+    if (answered.wait_for(kPatienceWithTheLoop) == std::future_status::ready) return answered.get();
+    return busy_loop_page();
   };
 }
 
 Page json_page(const Value& document) {
   return {.content_type = "application/json", .body = to_json(document)};
+}
+
+Page busy_loop_page() { return refusal(503, "the scheduler did not answer in time"); }
+
+Page not_current_page() { return refusal(503, "waiting for the cluster's nodes and jobs"); }
+
+Value json_body(const Call& call, const std::string& remedy) {
+  std::vector<Value> documents = parse_json_documents({"the request", call.body});
+  if (documents.size() != 1 || documents[0].kind() != Value::kMap)
+    throw InputError("the body is not one JSON object", remedy);
+  return std::move(documents[0]);
 }
 
 }  // namespace wattle

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "kubernetes/admission.h"
 #include "report/queue_report.h"
+#include "server/cluster_views.h"
 #include "server/metrics.h"
 
 namespace wattle {
@@ -33,20 +34,7 @@ Page front_page(Loop& loop, const Call& /*call*/) {
 
 Page health_page(Loop& /*loop*/, const Call& /*call*/) { return {.body = "OK\n"}; }
 
-Page status_page(Loop& loop) {
-  const Core& core = loop.core();
-  Value alarms = Value::map();
-  for (const auto& [name, cause] : core.alarms().all()) {
-    if (!cause.empty()) alarms.add(name, cause);
-  }
-
-  return json_page(Value::map({{"synced", loop.driver().status().current},
-                               {"leader", core.is_in_charge()},
-                               {"dry_run", core.is_dry_run()},
-                               {"policy", core.policy().name},
-                               {"paused", pause_json(core.pause())},
-                               {"alarms", alarms}}));
-}
+Page status_page(Loop& loop) { return json_page(status_view(loop.core(), loop.driver().status())); }
 
 Page switch_page(Loop& loop, const Call& call, bool paused) {
   const std::string what = call.parameter("what").empty() ? "all" : lower(call.parameter("what"));
@@ -69,9 +57,7 @@ Page switch_page(Loop& loop, const Call& call, bool paused) {
 Routes scheduler_routes(Loop& loop) {
   const auto when_current = [&loop](Page (*answer)(Loop&, const Call&)) {
     return on_loop(loop, [&loop, answer](const Call& call) {
-      return loop.driver().status().current
-                 ? answer(loop, call)
-                 : Page{.status = 503, .body = "waiting for the cluster's nodes and jobs\n"};
+      return loop.driver().status().current ? answer(loop, call) : not_current_page();
     });
   };
   const auto metrics = [&loop](const Call&) {

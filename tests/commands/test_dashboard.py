@@ -6,13 +6,16 @@ import json
 import urllib.parse
 
 import pytest
-import yaml
-from browser import HOSTILE, WEB, browse
+from browser import HOSTILE, browse
 from kube_lab import add_leaves, wait_for
 
 
 def ask(server, path, **query):
     return json.loads(server.get(f"/v1/{path}?{urllib.parse.urlencode(query)}") or "null")
+
+
+def rows_of(text):
+    return list(csv.DictReader(io.StringIO(text)))
 
 
 def submit(wattle, server, *options, **more):
@@ -34,26 +37,41 @@ def quiet(wattle, serve):
     return start
 
 
-def test_a_job_waits_starts_and_completes(wattle, quiet):
-    server = quiet("--speed", 1200)
+def submit_two(wattle, server):
+    """Pauses, so that one job waits for all of the other, however slow the machine is."""
+    wattle("pause", "--server", server.address)
+    submit(wattle, server, "--name", "first", "--gpus", 64, "--duration", "20m")
+    submit(wattle, server, "--name", "second", "--gpus", 12, "--nodes", 2, "--duration", "10m")
+    assert "paused" in wattle("why", "second", "--server", server.address).stdout
+    wattle("resume", "--server", server.address)
+
+
+def job_once(server, name, state):
+    return wait_for(lambda: (job := ask(server, "job", name=name))["state"] == state and job)
+
+
+def test_a_job_that_waits_has_a_reason_and_an_estimate(wattle, quiet):
+    server = quiet("--speed", 1)
     first = submit(wattle, server, "--name", "first", "--gpus", 64, "--duration", "2h")
-    second = submit(
-        wattle, server, "--name", "second", "--gpus", 12, "--nodes", 2, "--duration", "10m"
-    )
+    second = submit(wattle, server, "--name", "second", "--gpus", 12, "--nodes", 2)
     assert first["state"] == "running" and len(first["placement"]) == 8
     assert second["state"] == "waiting" and second["reason"] and second["starts_in_s"] > 0
-    assert '"second" waits' in wattle("why", "second", "--server", server.address).stdout.replace(
-        "'", '"'
-    )
+    assert second["reason"] in wattle("why", "second", "--server", server.address).stdout
+    waits = ask(server, "overview")["now"]["wait_s"]
+    assert waits == {"jobs": 1, "p50": 0, "p95": 0, "p99": 0}
 
-    wait_for(lambda: ask(server, "job", name="second")["state"] == "completed")
-    job = ask(server, "job", name="second")
-    assert [entry["event"] for entry in job["history"]] == ["submitted", "started", "completed"]
+
+def test_jobs_complete_and_their_times_are_counted(wattle, quiet):
+    server = quiet("--speed", 600)
+    submit_two(wattle, server)
+    jobs = [job_once(server, name, "completed") for name in ("first", "second")]
+    for job in jobs:
+        assert [entry["event"] for entry in job["history"]] == ["submitted", "started", "completed"]
     # Twelve GPUs and their share of two nodes, for ten minutes.
-    assert 0.5 < job["kwh"] < 4
-    now = ask(server, "overview")["now"]
-    assert now["wait_s"]["p99"] == pytest.approx(job["started_s"] - job["submitted_s"], abs=0.1)
-    assert now["wait_s"]["p99"] > 3600
+    assert 0.5 < jobs[1]["kwh"] < 4
+    waited = sum(job["started_s"] - job["submitted_s"] for job in jobs)
+    assert waited > 600
+    assert server.metric("wattle_job_wait_seconds_total") == pytest.approx(waited, abs=0.1)
     assert server.metric("wattle_jobs_completed_total") == 2
 
 
@@ -121,8 +139,20 @@ def test_a_waiting_job_is_found_and_lights_up_and_names_stay_text(wattle, quiet)
     wattle("pause", "--server", server.address)
     submit(wattle, server, "--name", HOSTILE, "--user", HOSTILE, "--gpus", 16, "--duration", "1d")
     browse("follow", f"http://{server.address}/", HOSTILE, server.first_node)
-    row = next(csv.DictReader(io.StringIO(server.get("/v1/jobs.csv"))))
+    row = rows_of(server.get("/v1/jobs.csv"))[0]
     assert row["name"] == row["user"] == "'" + HOSTILE
+
+
+def test_names_stay_text_in_a_replays_csv_files(wattle):
+    node = "=" + HOSTILE.translate({ord(c): None for c in " ()"})
+    cluster = wattle.write("cluster.json", {"nodes": [{"names": node, "type": "dgx-h100"}]})
+    cell = '"' + HOSTILE.replace('"', '""') + '"'
+    trace = wattle.write("jobs.csv", f"id,user,submit,duration,gpus\n{cell},{cell},0,60,1\n")
+    for option, names in ("--schedule", [HOSTILE, node]), ("--energy", [HOSTILE, HOSTILE]):
+        (row,) = rows_of(
+            wattle("simulate", "--cluster", cluster, "--trace", trace, option, "-").stdout
+        )
+        assert [text[1:] for text in row.values() if text.startswith("'")] == names
 
 
 def test_every_page_draws_wide_and_narrow_and_says_when_it_is_stale(serve):
@@ -131,8 +161,8 @@ def test_every_page_draws_wide_and_narrow_and_says_when_it_is_stale(serve):
 
 def test_it_shows_a_kubernetes_cluster(wattle, lab, server):
     add_leaves(lab, 1, 2)
-    server.start()
-    lab.add_pod("runs", gpus=3)
+    server.start("--state", "state")
+    lab.add_pod("runs", gpus=3, notes={"user": HOSTILE, "team": HOSTILE})
     lab.wait_bound("runs", 1)
     lab.add_gang("wide", 2)
     lab.add_pod("half", notes={"gang": "part", "gang-size": 2})
@@ -151,36 +181,7 @@ def test_it_shows_a_kubernetes_cluster(wattle, lab, server):
     )
     pages = browse("read", f"http://{server.address}/", "#health", "#power")
     assert "No source reports this" in pages[0]["text"]
-
-
-def check(value, schema, schemas):
-    if "$ref" in schema:
-        return check(value, schemas[schema["$ref"].split("/")[-1]], schemas)
-    kinds = {dict: "object", list: "array", str: "string", bool: "boolean", type(None): "null"}
-    assert kinds.get(type(value), "number") in schema["type"], (value, schema)
-    if isinstance(value, list):
-        for item in value:
-            check(item, schema["items"], schemas)
-    elif isinstance(value, dict):
-        for key, item in value.items():
-            check(
-                item,
-                schema.get("properties", {}).get(key) or schema["additionalProperties"],
-                schemas,
-            )
-
-
-def test_the_openapi_file_describes_what_is_served(serve):
-    server = serve().start("--demo", "--backlog", 300, "--speed", 1)
-    text = server.get("/v1/openapi.yaml")
-    assert text == (WEB / "openapi.yaml").read_text()
-    api = yaml.safe_load(text)
-    name = ask(server, "jobs", limit=1)["jobs"][0]["name"]
-    for path, methods in api["paths"].items():
-        for method, operation in methods.items():
-            status, body = server.request(
-                method.upper(), f"{path}?name={name}", {"gpus": 1} if method == "post" else None
-            )
-            assert status == 200, (path, body)
-            if described := operation["responses"]["200"]["content"].get("application/json"):
-                check(json.loads(body), described["schema"], api["components"]["schemas"])
+    server.stop()
+    for table in "trace", "runs":
+        (row,) = rows_of(wattle("history", "export", "--state=state", "--table", table).stdout)
+        assert row["user"] == row["team"] == "'" + HOSTILE

@@ -35,24 +35,13 @@ def demo(tmp_path, serve):
 
 def test_prometheus_answers_every_query(wattle, demo):
     promtool("check", "rules", RULES)
-    wattle(
-        "submit",
-        "--server",
-        demo.address,
-        "--gpus",
-        1,
-        "--user",
-        HOSTILE,
-        "--queue",
-        "interactive",
-        "--priority",
-        9,
-    )
+    urgent = ["--gpus", 1, "--queue", "interactive", "--priority", 9]
+    wattle("submit", "--server", demo.address, "--user", HOSTILE, *urgent)
     wait_for(lambda: "onerror" in demo.get("/metrics"))
     promtool("check", "metrics", text=demo.get("/metrics"))
     targets = [demo.address, f"127.0.0.1:{demo.router.port}"]
     config = {
-        "global": {"scrape_interval": "2s"},
+        "global": {"scrape_interval": "1s"},
         "scrape_configs": [{"job_name": "wattle", "static_configs": [{"targets": targets}]}],
     }
     address = f"127.0.0.1:{free_port()}"
@@ -90,4 +79,5 @@ def test_the_dashboard_shows_the_router(demo):
     assert router["hit_rate"] == pytest.approx(0.5, abs=0.1)
     assert 0 < router["first_token_s"]["p50"] <= router["first_token_s"]["p99"] < 60
     (page,) = browse("read", f"http://{demo.address}/", "#router")
-    assert "Hit rate" in page["text"]
+    assert "Hit rate" in page["text"] and "1 of 1" in page["text"]
+    assert [(worker["node"], worker["requests"]) for worker in router["workers"]] == [("a1", 2)]

@@ -1,7 +1,7 @@
-// node browse.mjs SCENARIO URL [ARGUMENT...], for tests/commands/test_dashboard.py and test_reports.py.
+// node browse.mjs SCENARIO URL [ARGUMENT...], for tests/commands/browser.py and bench/dashboard.py.
 // Every scenario fails on a console error, a dialog or a request to another host. With $SCREENSHOTS,
-// a folder, it leaves a picture of each page there.
-/* global process, console, document, Chart, URL, fetch, performance */
+// a folder, it leaves a picture of each page there, in the $THEME light or dark.
+/* global process, console, document, Chart, URL, fetch, performance, requestAnimationFrame */
 import assert from "node:assert/strict";
 import { chromium } from "playwright-core";
 
@@ -13,9 +13,11 @@ const browser = await chromium.launch({
 const password = process.env.READ_TOKEN;
 const page = await browser.newPage({
   viewport: { width: 1280, height: 860 },
+  colorScheme: process.env.THEME ?? "light",
   httpCredentials: password ? { username: "anyone", password } : undefined,
 });
-page.setDefaultTimeout(120_000);
+const PATIENCE_MS = 60_000;
+page.setDefaultTimeout(PATIENCE_MS);
 let problems = [];
 page.on("console", (message) => message.type() === "error" && problems.push(message.text()));
 page.on("pageerror", (error) => problems.push(error.stack));
@@ -31,25 +33,28 @@ page.on(
 const see = (text) => page.getByText(text).first().waitFor();
 const post = async (path) => assert.ok((await fetch(new URL(path, url), { method: "POST" })).ok);
 
-const isTooWide = () => document.documentElement.scrollWidth > document.documentElement.clientWidth;
+// Charts and the map follow the window a frame or two after it changes.
+async function fitsTheWindow() {
+  for (let frames = 0; frames < 2; ++frames) await new Promise(requestAnimationFrame);
+  const root = document.documentElement;
+  const canvases = [...document.querySelectorAll("canvas")].filter((each) => each.clientWidth > 0);
+  return (
+    root.scrollWidth <= root.clientWidth &&
+    canvases.every((each) => Math.abs(each.width - each.clientWidth) < 2) &&
+    [...document.querySelectorAll(".chart:not([hidden]) canvas")].every(
+      (each) => Math.abs(each.clientWidth - each.parentElement.clientWidth) < 2,
+    )
+  );
+}
 
 async function lookAt(name) {
-  for (const [size, width] of [
-    ["narrow", 390],
-    ["wide", 1280],
-  ]) {
+  const folder = process.env.SCREENSHOTS;
+  for (const [size, width] of Object.entries({ narrow: 390, wide: 1280 })) {
     await page.setViewportSize({ width, height: 860 });
-    // Charts take a moment to follow the window.
-    for (let tries = 0; await page.evaluate(isTooWide); ++tries) {
-      assert.ok(tries < 100, `${name} is wider than a ${size} window`);
-      await page.waitForTimeout(100);
-    }
-    if (!process.env.SCREENSHOTS) continue;
-    await page.waitForTimeout(700);
-    await page.screenshot({
-      path: `${process.env.SCREENSHOTS}/${name}-${size}.png`,
-      fullPage: true,
-    });
+    // The pages' security policy forbids Playwright's own waitForFunction.
+    for (const deadline = Date.now() + PATIENCE_MS; !(await page.evaluate(fitsTheWindow)); )
+      assert.ok(Date.now() < deadline, `${name} does not fit a ${size} window`);
+    if (folder) await page.screenshot({ path: `${folder}/${name}-${size}.png`, fullPage: true });
   }
   assert.equal(await page.locator("main img, main script, main b").count(), 0);
   assert.doesNotMatch(
@@ -126,10 +131,10 @@ const scenarios = {
     await page.locator("td a").first().click();
     await see("Predicted speed");
     await lookAt("job");
-    await page.getByRole("button", { name: "Dark" }).click();
+    await page.getByRole("button", { name: /Dark|Light/ }).click();
     await page.goto(`${url}#map?colour=temperature&level=rack`);
     await see("90 °C");
-    await lookAt("map-dark");
+    await lookAt("map-other-theme");
 
     assert.deepEqual(problems, []);
     await page.route("**/v1/**", (route) => route.abort());
@@ -139,7 +144,7 @@ const scenarios = {
     problems = problems.filter((problem) => !problem.includes("ERR_FAILED"));
   },
 
-  // Prints the text of each page, with its number of charts.
+  // Prints the text of each page, with the titles of the charts that have data.
   async read(...urls) {
     const pages = [];
     for (const each of urls) {
@@ -147,11 +152,10 @@ const scenarios = {
       await page.locator("main h1:not(:empty)").waitFor();
       await page.locator("main .card").first().waitFor();
       await lookAt(each.replace(/\W/g, "-"));
-      const charts = await page.evaluate(
-        () =>
-          Object.values(Chart.instances).filter(
-            (chart) => chart.width > 100 && chart.data.datasets[0].data.length > 0,
-          ).length,
+      const charts = await page.evaluate(() =>
+        Object.values(Chart.instances)
+          .filter((chart) => chart.width > 100 && chart.data.datasets[0].data.length > 0)
+          .map((chart) => chart.canvas.closest(".card").querySelector("h2").textContent),
       );
       pages.push({ text: await page.locator("main").innerText(), charts });
     }

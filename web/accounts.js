@@ -1,0 +1,51 @@
+// Where the GPUs go, on the dashboard and in reports.
+
+/** @type {Record<string, [name: string, meaning: string]>} */
+const ACCOUNTS = {
+  effective: ["Effective", "busy GPUs times their speed"],
+  idle: ["Idle", "on nodes without GPU jobs"],
+  fragmentation: ["Fragmentation", "free on partly used nodes"],
+  out_of_service: ["Out of service", "failed, drained or too hot"],
+  other_schedulers: ["Other schedulers", "held by jobs that are not Wattle's"],
+  placement: ["Slowdown", "as predicted when each job started"],
+  communication: ["Communication", "lost to distance and full links"],
+  time_slicing: ["Time slicing", "lost to taking turns on a GPU"],
+  power: ["Power", "lost to caps and throttling"],
+  storage: ["Storage", "waiting for data"],
+  lost_work: ["Lost work", "done again after a stop"],
+};
+
+/** The losses, the largest first. @param {Record<string, number>} accounts */
+const lossesOf = (accounts) =>
+  Object.entries(accounts)
+    .filter(([key]) => key !== "effective")
+    .sort((a, b) => b[1] - a[1]);
+
+/** @param {number} total @param {Share[]} shares the useful one, and then the losses */
+function sharesList(total, [useful, ...losses]) {
+  /** @param {Share} share */
+  const row = (share) => {
+    const [name, meaning, value] = share;
+    return el(
+      "li",
+      {},
+      el("span", {}, name, el("small", {}, meaning)),
+      bar(value / total, PALETTE[share === useful ? 0 : 1]),
+      el("span", { class: "number" }, count(value), el("small", {}, percent(value / total))),
+    );
+  };
+  const none = losses.filter((loss) => loss[2] < 0.005);
+  return el(
+    "div",
+    {},
+    el("ul", { class: "bars" }, ...[useful, ...losses.filter((l) => !none.includes(l))].map(row)),
+    none.length > 0 && note(`None: ${none.map(([name]) => name.toLowerCase()).join(", ")}.`),
+  );
+}
+
+/** @param {Record<string, number>} accounts @param {number} gpus */
+const accountsList = (accounts, gpus) =>
+  sharesList(gpus || 1, [
+    [...ACCOUNTS.effective, accounts.effective],
+    ...lossesOf(accounts).map(([key, lost]) => /** @type {Share} */ ([...ACCOUNTS[key], lost])),
+  ]);
