@@ -30,7 +30,7 @@ function sharesList(total, [useful, ...losses]) {
       "li",
       {},
       el("span", {}, name, el("small", {}, meaning)),
-      bar(value / total, PALETTE[share === useful ? 0 : 1]),
+      bar(value / total, seriesColour(share === useful ? 0 : 1)),
       el("span", { class: "number" }, count(value), el("small", {}, percent(value / total))),
     );
   };

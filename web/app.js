@@ -67,17 +67,14 @@ function notices({ alarms, paused, dry_run, leader }) {
     dry_run && el("p", {}, "Dry run: Wattle changes nothing."),
     stopped.length > 0 &&
       el("p", {}, `Paused: ${paused.all ? "all decisions" : stopped.join(", ")}.`),
-    ...(pageName() === "health"
-      ? Object.entries(alarms).map(([name, cause]) => el("p", {}, `${spelt(name)}: ${cause}`))
-      : [
-          names.length > 0 &&
-            el(
-              "p",
-              {},
-              el("a", { href: link("health") }, counted(names.length, "alarm")),
-              `: ${names.join(", ")}.`,
-            ),
-        ]),
+    pageName() !== "health" &&
+      names.length > 0 &&
+      el(
+        "p",
+        {},
+        el("a", { href: link("health") }, counted(names.length, "alarm")),
+        `: ${names.join(", ")}.`,
+      ),
   ];
 }
 

@@ -1,5 +1,12 @@
 // Okabe and Ito's colours, which colour-blind readers can tell apart.
 const PALETTE = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#b8a800"];
+/** The two blues change places on a dark page. @param {number} index */
+const seriesColour = (index) =>
+  PALETTE[
+    document.documentElement.dataset.theme === "dark" && (index === 0 || index === 4)
+      ? 4 - index
+      : index % PALETTE.length
+  ];
 const DASHES = [[], [], [8, 3], [2, 2]];
 
 const ROUND_TIMES = [0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 120, 600, 3600, 21600, 86400];
@@ -16,10 +23,12 @@ function scaleOf(axis) {
   return {
     type: /** @type {"linear"} */ (axis.logarithmic ? "logarithmic" : "linear"),
     stacked: axis.stacked,
+    max: axis.most,
     title: { display: Boolean(axis.title), text: axis.title },
     ticks: {
       maxTicksLimit: 8,
       maxRotation: 0,
+      precision: axis.format === count ? 0 : undefined,
       includeBounds: false,
       callback: (/** @type {number | string} */ value) => axis.format(Number(value)),
     },
@@ -30,8 +39,8 @@ function scaleOf(axis) {
       if (axis.logarithmic && round.length > 1) scale.ticks = round.map((value) => ({ value }));
       const step = axis.step?.(scale.max - scale.min);
       if (!step) return;
-      const first = Math.ceil(scale.min / step);
-      const length = Math.floor(scale.max / step) - first + 1;
+      const first = Math.ceil(scale.min / step - 1e-6);
+      const length = Math.floor(scale.max / step + 1e-6) - first + 1;
       scale.ticks = Array.from({ length }, (_, index) => ({ value: (first + index) * step }));
     },
   };
@@ -87,13 +96,14 @@ function lineChart(title, x, y, empty = "Nothing to show yet.") {
       Object.assign(old[index] ?? {}, {
         label: line.name,
         data: line.points.map(([x, y]) => ({ x, y })),
-        borderColor: PALETTE[index % PALETTE.length],
-        backgroundColor: PALETTE[index % PALETTE.length],
+        borderColor: seriesColour(index),
+        backgroundColor: seriesColour(index),
         borderDash: line.dashed ? [4, 4] : DASHES[index % DASHES.length],
         borderWidth: 2,
         pointRadius: line.points.length < 15 ? 2.5 : 0,
       }),
     );
+    Object.assign(chart.options.plugins?.legend ?? {}, { display: series.length > 1 });
     chart.update();
     return root;
   }
@@ -107,7 +117,7 @@ function barChart(title, labels, series, y) {
     label,
     data,
     maxBarThickness: 48,
-    backgroundColor: PALETTE[index % PALETTE.length],
+    backgroundColor: seriesColour(index),
   }));
   new Chart(canvas, {
     type: "bar",
@@ -125,16 +135,25 @@ function barChart(title, labels, series, y) {
   return root;
 }
 
-/** @param {string} title @param {string} things @param {[string, Figure[]][]} series from P1 up @param {Axis} y */
+/**
+ * Up to P99, since the longest time would flatten the rest.
+ * @param {string} title @param {string} things @param {[string, Figure[]][]} series from P1 up
+ * @param {Axis} y
+ */
 function distributionChart(title, things, series, y = DURATION_AXIS) {
-  return lineChart(
+  const longest = series
+    .filter(([, values]) => values.length === 100)
+    .map(([name, values]) => `${shown(values[99], y.format)} (${name})`);
+  const root = lineChart(
     title,
-    { title: `Percentile of ${things}`, format: (rank) => `P${rank}`, step: () => 25 },
+    { title: `Percentile of ${things}, up to P99`, format: (rank) => `P${rank}`, step: () => 10 },
     y,
   ).show(
     series.map(([name, values]) => ({
       name,
-      points: values.map((value, index) => [index + 1, value]),
+      points: values.slice(0, 99).map((value, index) => [index + 1, value]),
     })),
   );
+  if (longest.length) root.append(note(`The longest: ${longest.join(", ")}.`));
+  return root;
 }

@@ -1,6 +1,8 @@
 /** @param {number} value */
 const count = (value) =>
-  value.toLocaleString("en", { maximumFractionDigits: Math.abs(value) < 1 ? 2 : Math.abs(value) < 10 ? 1 : 0 });
+  value.toLocaleString("en", {
+    maximumFractionDigits: Math.abs(value) < 1 ? 2 : Math.abs(value) < 10 ? 1 : 0,
+  });
 /** @param {number} share */
 const percent = (share) => `${Number((100 * share).toFixed(1))}%`;
 /** @param {number} value @param {string} noun */
@@ -10,7 +12,7 @@ const against = (ours, theirs, format) => `${format(ours)} against ${format(thei
 /** @param {number} degrees */
 const celsius = (degrees) => `${Math.round(degrees)} °C`;
 /** @param {string} key */
-const spelt = (key) => key[0].toUpperCase() + key.slice(1).replaceAll("_", " ");
+const spelt = (key) => key[0].toUpperCase() + key.slice(1).replace(/[_-]/g, " ");
 /** A figure that is not known is a dash, never a zero. @param {Figure | undefined} value @param {Format} format */
 const shown = (value, format) => (value == null ? "–" : format(value));
 /** @param {number} seconds since 1970 */

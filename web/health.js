@@ -4,7 +4,7 @@ const NO_TELEMETRY =
 function findingsCard(title, { total, items }) {
   const rows = items.map(({ kind, subject, text }) => [
     spelt(kind),
-    kind === "idle_job" ? jobLink(subject) : subject,
+    kind === "idle_job" && subject ? jobLink(subject) : subject || "–",
     text,
   ]);
   return card(
@@ -37,7 +37,7 @@ function healthView() {
       NO_TELEMETRY,
     ),
     historyChart(
-      "Idle allocations",
+      "Idle allocations: GPUs held and not used",
       { format: count },
       (s) => ({
         "GPUs held and not used": s.gpu_utilization === null ? null : s.idle_allocated_gpus,
@@ -55,10 +55,19 @@ function healthView() {
     ),
     async update(overview) {
       for (const chart of charts) chart.update(overview);
+      /** @type {Record<"alarms" | "wiring_faults", Findings>} */
       const found = await api("findings");
+      // The server's own alarms, such as a failed discovery, are not among the findings.
+      const own = Object.entries(overview.alarms)
+        .filter(([name]) => !found.alarms.items.some(({ kind }) => kind === name))
+        .map(([kind, text]) => ({ kind, subject: "", text }));
+      const alarms = {
+        total: own.length + found.alarms.total,
+        items: [...own, ...found.alarms.items],
+      };
       fill(
         findings,
-        findingsCard("Alarms and idle jobs", found.alarms),
+        findingsCard("Alarms and idle jobs", alarms),
         findingsCard("Wiring faults", found.wiring_faults),
       );
     },

@@ -83,7 +83,9 @@ function colouring(mode, layout, nodes) {
       colours: nodes.job.map((job, node) =>
         job !== null ? colours[job] : nodes.held_milligpus[node] ? themeColour("muted") : "",
       ),
-      legend: ["A node is filled as far as its GPUs are held, in the colour of its largest job."],
+      legend: [
+        "A node is filled as far as its GPUs are held, in the colour of its largest job. Colours repeat: point at a node to outline that job's nodes.",
+      ],
     };
   }
   const most = nodes.watts.reduce((/** @type {number} */ a, b) => Math.max(a, b ?? 0), 1);
@@ -208,10 +210,11 @@ function mapView() {
 
   function draw() {
     if (!layout || !nodes || !canvas.isConnected) return;
-    const [{ names, gpus }, { held_milligpus, out_of_service }] = [layout, nodes];
+    const [{ names, gpus }, { job, held_milligpus, out_of_service }] = [layout, nodes];
     const mode = Object.hasOwn(modes, setting("colour")) ? setting("colour") : "job";
     const colours = colouring(mode, layout, nodes);
     const inner = layout.levels.find(({ level }) => level === setting("level")) ?? layout.levels[0];
+    const outlined = (mode === "job" && lit.size === 0 ? job[cursor] : null) ?? -1;
     const chosen = names.indexOf(setting("node"));
     at = arrange(
       layout,
@@ -223,7 +226,7 @@ function mapView() {
       share: mode === "job" ? Math.min(held_milligpus[node] / 1000 / gpus[node] || 0, 1) : 1,
       out: out_of_service[node],
       dim: lit.size > 0 && !lit.has(names[node]),
-      ring: node === cursor || node === chosen || lit.has(names[node]),
+      ring: node === cursor || node === chosen || lit.has(names[node]) || job[node] === outlined,
     }));
     fill(
       legend,
@@ -251,8 +254,16 @@ function mapView() {
   /** @param {number} node */
   const choose = (node) => change({ node: layout?.names[node] ?? "" });
   new ResizeObserver(() => requestAnimationFrame(draw)).observe(legend);
-  canvas.onpointermove = (event) => point((cursor = nodeAt(event.offsetX, event.offsetY)));
-  canvas.onpointerleave = () => point((cursor = -1));
+  let frame = 0;
+  /** @param {number} node */
+  function moveTo(node) {
+    if (node === cursor) return;
+    cursor = node;
+    cancelAnimationFrame(frame);
+    frame = requestAnimationFrame(draw);
+  }
+  canvas.onpointermove = (event) => moveTo(nodeAt(event.offsetX, event.offsetY));
+  canvas.onpointerleave = () => moveTo(-1);
   canvas.onclick = (event) => choose(nodeAt(event.offsetX, event.offsetY));
   canvas.onkeydown = (event) => {
     const step = {
@@ -266,8 +277,7 @@ function mapView() {
     if (event.key === "Enter") choose(cursor);
     if (!step || !layout) return;
     event.preventDefault();
-    cursor = Math.max(0, Math.min(cursor + step, layout.names.length - 1));
-    draw();
+    moveTo(Math.max(0, Math.min(cursor + step, layout.names.length - 1)));
   };
 
   const controls = el(

@@ -70,7 +70,7 @@ function overviewView() {
       Fragmented: s.gpu_accounts.fragmentation,
       Installed: s.gpus,
     })),
-    historyChart("Waiting jobs", { format: count }, (s) => s.waiting),
+    historyChart("Waiting jobs, by queue", { format: count }, (s) => s.waiting),
     historyChart(
       "Time to start, over the hour before",
       DURATION_AXIS,

@@ -24,7 +24,7 @@ function feedRows(feeds) {
         watts(feed.watts),
         el("small", {}, feed.limit === null ? "no limit" : `of ${watts(feed.limit)}`),
       );
-      const row = el("li", {}, name, bar(load(feed), PALETTE[load(feed) > 1 ? 5 : 0]), figure);
+      const row = el("li", {}, name, bar(load(feed), seriesColour(load(feed) > 1 ? 5 : 0)), figure);
       return [row, ...below(feed.name, depth + 1)];
     });
   return below(null, 0);

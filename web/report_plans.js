@@ -17,6 +17,9 @@ function queueCharts(plan) {
     name,
     points: curve.map((point) => [point.utilization, point[model]?.wait_s.p95 ?? null]),
   });
+  // Close to full load, waits are so long that they would flatten the rest.
+  const longest = Math.max(...curve.map((p) => (p.corrected ?? p.erlang_c).wait_s.p95));
+  const most = Math.min(longest, 4 * Math.max(wait_s?.p95 ?? 0, plan.service_s)) || undefined;
   /** @type {[string, Figure[]][]} */
   const waits = [];
   if (wait_s && erlang_c) {
@@ -28,8 +31,8 @@ function queueCharts(plan) {
       distributionChart(`Wait distribution at ${percent(utilization)} utilisation`, "jobs", waits),
     lineChart(
       "P95 wait against load",
-      { title: "Utilisation", format: percent },
-      DURATION_AXIS,
+      { title: "Utilisation", format: percent, step: () => 0.1 },
+      { ...DURATION_AXIS, most },
     ).show([line("Erlang C", "erlang_c"), ...(isCorrected ? [line(corrected, "corrected")] : [])]),
     wait_s &&
       card(
@@ -140,8 +143,12 @@ function buyCharts({ designs, winner, currency, years }, isReplayed) {
         "Where the advised GPUs go",
         sharesList(gpus, [
           [...ACCOUNTS.effective, effective_gpus],
-          ["Idle", "as --utilization assumes", gpus * (1 - utilization)],
-          ["Not computing", "busy GPUs' waits in each step", gpus * utilization - effective_gpus],
+          ["Idle", "as assumed", gpus * (1 - utilization)],
+          [
+            "Not computing",
+            "waiting for the network, other stages or data",
+            gpus * utilization - effective_gpus,
+          ],
         ]),
       ),
   ];

@@ -71,8 +71,8 @@ function waitCharts(replays) {
       replays.map((r) => [r.name, r.wait_percentiles_s]),
     ),
     barChart(
-      "P95 wait, by a job's GPUs",
-      sizes,
+      "P95 wait, by size of job",
+      sizes.map((size) => `${size} GPU${size.endsWith("1") ? "" : "s"}`),
       replays.map((r) => [r.name, sizes.map((size) => r.by_size[size]?.wait_s.p95 ?? null)]),
       DURATION_AXIS,
     ),
@@ -107,7 +107,7 @@ function loadCurve(replays, load) {
   const { jobs, points, load: own } = replays[0].load_curve;
   const root = lineChart(
     "P95 wait against load",
-    { title: load, format: percent },
+    { title: load, format: percent, step: () => 0.1 },
     DURATION_AXIS,
     "There is no curve: the jobs arrive at once, or use no GPUs.",
   ).show(
@@ -120,7 +120,8 @@ function loadCurve(replays, load) {
   if (points.length)
     root.append(
       note(
-        `${sample}, with their arrivals scaled and no failures. As recorded, they are at ${percent(own)}.`,
+        `${sample}, with their arrivals scaled and no failures.`,
+        own !== 1 && ` As recorded, they are at ${percent(own)}.`,
       ),
     );
   return root;
@@ -142,7 +143,7 @@ function replayCharts(replays, load) {
         card(
           `Where the GPUs go${replays.length > 1 ? `: ${r.name}` : ""}`,
           accountsList(r.gpu_accounts, r.gpus),
-          note("Means while jobs arrive."),
+          note("Averages, from the first submission to the last."),
         ),
       ),
     ),

@@ -46,7 +46,7 @@ function routingReport({ policies, requests, workers, load, floor, curve_request
   ];
   const curve = lineChart(
     "P95 time to first token against load",
-    { title: "Prefill load, without a cache", format: percent },
+    { title: "Prefill load, without a cache", format: percent, step: () => 0.25 },
     time,
     atOnce,
   ).show(lines((rule) => rule.load_curve.map((point) => [point.load, point.p95_s])));

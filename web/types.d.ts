@@ -13,6 +13,7 @@ type Axis = {
   step?: (span: number) => number;
   logarithmic?: boolean;
   stacked?: boolean;
+  most?: number;
 };
 type Share = [name: string, meaning: string, value: number];
 type View = { root: HTMLElement; update(overview: Overview): Promise<void> | void };
@@ -147,6 +148,7 @@ type ModelWaits = { wait_probability: number; wait_s: Times };
 
 interface QueuePlan {
   servers: number;
+  service_s: number;
   utilization: number;
   capacity_lost: number;
   wait_probability: number;

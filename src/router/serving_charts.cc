@@ -18,7 +18,7 @@ constexpr auto kPrefillLoads = std::to_array({0.25, 0.5, 0.75, 1.0, 1.25, 1.5});
 // The P95 time to first token, by the requests' arrival. A step without any is null.
 Value first_token_timeline(std::span<const InferenceRequest> requests,
                            const std::vector<Seconds>& times, Seconds span) {
-  const int steps = std::clamp(count_of(requests) / 20, 1, 120);
+  const int steps = std::clamp(count_of(requests) / 100, 4, 60);
   const Seconds recorded = requests.back().arrival;
   std::vector<std::vector<Seconds>> by_step(recorded > 0 ? steps : 0);
   for (std::size_t request = 0; request < times.size() && recorded > 0; ++request) {

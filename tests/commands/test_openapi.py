@@ -47,7 +47,9 @@ def routes_of(server):
 def test_the_file_has_every_route_of_a_server_with_all_its_parts(wattle, lab, server):
     add_leaves(lab, 1, 2)
     sources = [{"source": "cluster", "files": [wattle.leaves(2)]}]
-    config = wattle.write("config.yaml", {"sources": sources, "provider": "test"})
+    config = wattle.write(
+        "config.yaml", {"sources": sources, "provider": "test", "engine": "slurm"}
+    )
     server.start("--dry-run", "--config", config, "--agent-token-file", wattle.write("agent", "a"))
     access = {"[]": "anyone", '[{"agent": []}]': "anyone", '[{"bearer": []}]': "operator"}
     described = {
