@@ -13,9 +13,9 @@ from typing import Any, Iterator
 
 from harness import PROGRAM, ROOT, WORK, rewrite, table, wattle
 
-NODES, WAITING = 12_800, 100_000
-# About so many of the backlog start at once, or end while it is measured.
-NOT_WAITING = 3 * NODES
+NODES = 12_800
+# Each leaves over 100,000 jobs waiting: once the cluster is full, and after hours of fast time.
+BACKLOG, LONG_BACKLOG = 180_000, 320_000
 SPELL_S, REFRESH_S = 8, 2
 # In this order, a steady drift in the scheduler's work favours neither side.
 VIEWERS_IN_SPELLS = [0, 10, 10, 0] * 3
@@ -39,9 +39,9 @@ def ask_json(url: str, path: str) -> Any:
 
 
 @contextmanager
-def demo(speed: int) -> Iterator[str]:
+def demo(backlog: int, speed: int) -> Iterator[str]:
     """Its address, once the cluster is full."""
-    options = f"--cluster large.yaml --backlog {WAITING + NOT_WAITING} --speed {speed} --listen 0"
+    options = f"--cluster large.yaml --backlog {backlog} --speed {speed} --listen 0"
     command = [str(PROGRAM), "serve", "--demo", *options.split()]
     log = WORK / "dashboard.log"
     with log.open("w") as file, subprocess.Popen(command, cwd=WORK, stderr=file) as server:
@@ -54,7 +54,7 @@ def demo(speed: int) -> Iterator[str]:
                 time.sleep(1)
             yield url
         finally:
-            server.terminate()
+            server.kill()
 
 
 def simulated_rate(url: str, viewers: int) -> float:
@@ -88,11 +88,11 @@ def simulated_rate(url: str, viewers: int) -> float:
 def scale() -> str:
     wattle("generate", "cluster", "fat-tree", "--nodes", NODES, "-o", "large.yaml")
     subprocess.run(["npm", "ci", "--silent", "--ignore-scripts"], cwd=ROOT / "web", check=True)
-    with demo(60) as url:
+    with demo(BACKLOG, 60) as url:
         browser = ["node", str(ROOT / "web/tests/browse.mjs"), "time", url]
         first_screen, node_map = json.loads(subprocess.check_output(browser))
         waiting = ask_json(url, "overview")["waiting_jobs"]
-    with demo(10_000) as url:
+    with demo(LONG_BACKLOG, 10_000) as url:
         spells = [(viewers, simulated_rate(url, viewers)) for viewers in VIEWERS_IN_SPELLS]
         waiting = min(waiting, ask_json(url, "overview")["waiting_jobs"])
     print("Viewers and simulated seconds in a second:", [(n, round(rate)) for n, rate in spells])
@@ -103,7 +103,7 @@ def scale() -> str:
         f"{node_map:.1f} s",
         f"{1 - watched / alone:.0%}",
     ]
-    return table(["Waiting jobs", "First screen", "Map", "Slowdown by ten viewers"], [row])
+    return table(["Waiting jobs, at least", "First screen", "Map", "Slowdown by ten viewers"], [row])
 
 
 def report_size() -> str:

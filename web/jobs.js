@@ -143,7 +143,7 @@ function jobPage(job) {
   const { placement = [], history = [] } = job;
   const start =
     job.starts_in_s === null
-      ? "No job that is known to end would make room for it."
+      ? "There is no estimate of its start yet."
       : `It should start in about ${startEstimate(job)}.`;
   return [
     el("h1", {}, job.name, " ", el("span", { class: `state ${job.state}` }, job.state)),
@@ -192,7 +192,9 @@ function jobPage(job) {
               ["Time", "Event"],
               history.map((entry) => [
                 moment(entry.time_s),
-                [spelt(entry.event), entry.detail].filter(Boolean).join(": "),
+                [spelt(entry.event), entry.detail]
+                  .filter(Boolean)
+                  .join(entry.event === "started" ? " " : ": "),
               ]),
             )
           : note("It has not reached the scheduler yet."),

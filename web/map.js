@@ -301,12 +301,16 @@ function mapView() {
     ),
     async update() {
       const [name, node] = [setting("job"), setting("node")];
-      /** @type {[NodeStates, Job | null]} */
-      const [states, job] = await Promise.all([api("nodes"), name ? findJob(name) : null]);
+      /** @type {[NodeStates, Job | null, Layout]} */
+      const [states, job, known] = await Promise.all([
+        api("nodes"),
+        name ? findJob(name) : null,
+        layout ?? api("layout"),
+      ]);
       /** @type {Layout} */
       const fresh =
-        layout?.version === states.version
-          ? layout
+        known.version === states.version
+          ? known
           : await api("layout", { version: String(states.version) });
       if (fresh.version !== states.version) return;
       const noun = (/** @type {string} */ level) =>

@@ -538,7 +538,7 @@ components:
     Times:
       type: object
       properties:
-        jobs: { type: number, description: In the last hour }
+        jobs: { type: number, description: "In the last hour, and at most 20,000" }
         p50: { type: [number, "null"] }
         p95: { type: [number, "null"] }
         p99: { type: [number, "null"] }

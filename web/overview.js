@@ -23,19 +23,18 @@ function historyChart(title, y, figures, empty) {
   return { root: chart.root, update };
 }
 
+const MOST_RECENT_TIMES = 20000;
+/** @param {number} jobs @param {string} verb */
+const lastHour = (jobs, verb) =>
+  jobs < MOST_RECENT_TIMES
+    ? `${counted(jobs, "job")} ${verb} in the last hour`
+    : `The last ${count(jobs)} jobs that ${verb}`;
+
 /** @param {Overview} overview */
 function headlineTiles({ now, running_jobs, waiting_jobs }) {
   return [
-    tile(
-      "Time to start",
-      percentiles(now.wait_s),
-      `${counted(now.wait_s.jobs, "job")} started in the last hour`,
-    ),
-    tile(
-      "Completion time",
-      percentiles(now.jct_s),
-      `${counted(now.jct_s.jobs, "job")} completed in the last hour`,
-    ),
+    tile("Time to start", percentiles(now.wait_s), lastHour(now.wait_s.jobs, "started")),
+    tile("Completion time", percentiles(now.jct_s), lastHour(now.jct_s.jobs, "completed")),
     tile(
       "Waiting, by queue",
       Object.entries(now.waiting).map(([queue, jobs]) => [queue, count(jobs)]),

@@ -30,16 +30,15 @@ std::shared_ptr<const Cluster> demo_cluster() {
 // The jobs have no names, so that the driver numbers them.
 Trace demo_jobs(int gpus, int jobs, std::uint64_t seed) {
   if (jobs == 0) return {};
+  const std::string training = " model=llama-8b workload=training";
   const WorkloadRecipe recipe{
       .classes =
           {"share=40% gpus=1|1|2 duration=5m..30m limit=1..2 workload=light",
            "share=2% gpus=1|2 duration=1h..3h limit=1..2 gpu_watts=1",
            "share=20% gpus=1|2|4 duration=30m..2h limit=1..2 workload=inference",
            "share=25% gpus=4|8|16 duration=20m..2h limit=1..2 checkpoint=15m workload=fine-tuning",
-           "share=10% gpus=16|32 duration=30m..2h limit=1..2 checkpoint=30m model=llama-8b "
-           "workload=training",
-           "share=3% gpus=64|96 duration=1h..2h limit=1..2 checkpoint=30m model=llama-8b "
-           "workload=training"},
+           "share=10% gpus=16|32 duration=30m..2h limit=1..2 checkpoint=30m" + training,
+           "share=3% gpus=64|96 duration=1h..2h limit=1..2 checkpoint=30m" + training},
       .cluster_gpus = gpus,
       .load = 0.88,
       .jobs = jobs,

@@ -101,7 +101,7 @@ const scenarios = {
     await page.locator(".pointed").getByText(node).waitFor();
     await see("Light up: ");
     await page.getByRole("link", { name }).first().click();
-    await see("Started: on ");
+    await see("Started on ");
     await lookAt("job-named");
 
     await page.goto(`${url}#queue`);
