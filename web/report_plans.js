@@ -10,7 +10,9 @@ const modelPercentiles = (chance, mean) =>
 /** @param {QueuePlan} plan */
 function queueCharts(plan) {
   const { curve, servers, utilization, capacity_lost, wait_s, erlang_c } = plan;
-  const isCorrected = curve.some((point) => point.corrected);
+  const isCorrected = curve.some(
+    (point) => point.corrected?.wait_s.mean !== point.erlang_c.wait_s.mean,
+  );
   const corrected = "Corrected for these jobs";
   /** @param {string} name @param {"erlang_c" | "corrected"} model @returns {Series} */
   const line = (name, model) => ({
@@ -18,8 +20,9 @@ function queueCharts(plan) {
     points: curve.map((point) => [point.utilization, point[model]?.wait_s.p95 ?? null]),
   });
   // Close to full load, waits are so long that they would flatten the rest.
-  const longest = Math.max(...curve.map((p) => (p.corrected ?? p.erlang_c).wait_s.p95));
-  const most = Math.min(longest, 4 * Math.max(wait_s?.p95 ?? 0, plan.service_s)) || undefined;
+  const usual = curve.filter((point) => point.utilization <= 0.9);
+  const p95s = usual.flatMap((p) => [p.erlang_c.wait_s.p95, p.corrected?.wait_s.p95 ?? 0]);
+  const most = 1.5 * Math.max(...p95s, wait_s?.p95 ?? 0);
   /** @type {[string, Figure[]][]} */
   const waits = [];
   if (wait_s && erlang_c) {
@@ -32,7 +35,7 @@ function queueCharts(plan) {
     lineChart(
       "P95 wait against load",
       { title: "Utilisation", format: percent, step: () => 0.1 },
-      { ...DURATION_AXIS, most },
+      { ...DURATION_AXIS, most: most >= 60 ? most : undefined },
     ).show([line("Erlang C", "erlang_c"), ...(isCorrected ? [line(corrected, "corrected")] : [])]),
     wait_s &&
       card(
@@ -46,14 +49,20 @@ function queueCharts(plan) {
   ];
 }
 
-/** The targets' own measures, each beside its target. @param {Trial[]} curve */
+/** Each target's measure, at the sizes that can run every job. @param {Trial[]} curve */
 function sizeCurve(curve) {
   const trials = [...curve].sort((a, b) => a.gpus - b.gpus);
   const lines = trials[0].targets.flatMap(({ measure, group, target_s }, index) => {
     const name = spelt(measure) + (group === "all" ? "" : `, ${group}`);
     /** @type {Series[]} */
     const pair = [
-      { name, points: trials.map((trial) => [trial.gpus, trial.targets[index].simulated_s]) },
+      {
+        name,
+        points: trials.map((trial) => [
+          trial.gpus,
+          trial.rejected ? null : trial.targets[index].simulated_s,
+        ]),
+      },
       {
         name: `Target: ${duration(target_s)}`,
         dashed: true,
@@ -70,8 +79,9 @@ function sizeCurve(curve) {
 }
 
 /** @param {TunePlan} plan */
-function tuneCharts({ held_out }) {
-  const names = { today: "Today", tuned: "Tuned", more_gpus: "More GPUs" };
+function tuneCharts({ held_out, changes }) {
+  const tuned = Object.keys(changes).length > 0 ? "Tuned" : "Best tried";
+  const names = { today: "Today", tuned, more_gpus: "More GPUs" };
   const scores = Object.entries(names).flatMap(([key, name]) => {
     const score = held_out[key];
     return score ? [{ name, ...score }] : [];
@@ -188,7 +198,7 @@ function planReport({ plan, evidence, replays, cluster, trace }) {
         ? `Simulated: ${counted(today.jobs, "job")} of ${trace}. Today is ${cluster}.`
         : "From a model, and not measured.",
     ),
-    el("div", { class: "notices" }, ...plan.warnings.map((warning) => el("p", {}, warning))),
+    warningList(plan.warnings),
     today ? card("The whole trace", replayTable("Set-up", replays), note(REPLAY_TERMS)) : "",
     grid(...planCharts(plan, Boolean(today)), plan.check && checkChart(plan.check)),
     ...(today ? replayCharts(replays, "Jobs that arrive, against today's") : []),

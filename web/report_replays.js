@@ -2,15 +2,19 @@
 const REPLAY_TERMS =
   "A wait runs from submission to start, and completion to the end. 95% of jobs are within the P95. Effective GPUs are busy GPUs times their speed.";
 
+/** @param {string[]} warnings */
+const warningList = (warnings) =>
+  el("div", { class: "notices" }, ...warnings.map((text) => el("p", {}, `Take care: ${text}.`)));
+
 /** @param {Replay[]} replays */
 function replayFinding([first, ...others]) {
+  if ([first, ...others].every((r) => r.completed === 0)) return ["No job completed.", ""];
   if (others.length === 0) {
     const [[key, lost]] = lossesOf(first.gpu_accounts);
     const loss =
       lost > 0.005
         ? ` The largest loss is ${count(lost)} GPUs: ${ACCOUNTS[key][0].toLowerCase()}, ${ACCOUNTS[key][1]}.`
         : "";
-    if (first.completed === 0) return ["No job completed.", ""];
     return [
       `95% of jobs start within ${duration(first.wait_s.p95)}, and ${count(first.effective_gpus)} of ${count(first.gpus)} GPUs are effective.`,
       loss,
@@ -34,16 +38,18 @@ function replayFinding([first, ...others]) {
 
 /** @param {string} heading of the names @param {Replay[]} replays */
 function replayTable(heading, replays) {
+  /** @param {Replay} replay @param {number} seconds */
+  const time = (replay, seconds) => shown(replay.completed ? seconds : null, duration);
   /** @type {Record<string, (replay: Replay) => string>} */
   const columns = {
     [heading]: (r) => r.name,
     "#GPUs": (r) => count(r.gpus),
     "#Completed": (r) => count(r.completed),
     "#Rejected": (r) => count(r.rejected),
-    "#P50 wait": (r) => duration(r.wait_s.p50),
-    "#P95 wait": (r) => duration(r.wait_s.p95),
-    "#P99 wait": (r) => duration(r.wait_s.p99),
-    "#Mean completion": (r) => duration(r.jct_s.mean),
+    "#P50 wait": (r) => time(r, r.wait_s.p50),
+    "#P95 wait": (r) => time(r, r.wait_s.p95),
+    "#P99 wait": (r) => time(r, r.wait_s.p99),
+    "#Mean completion": (r) => time(r, r.jct_s.mean),
     "#Effective GPUs": (r) => count(r.effective_gpus),
     "#Preemptions": (r) => count(r.preemptions),
     "#Energy": (r) => energy(r.kwh),
@@ -163,6 +169,14 @@ function replayReport({ cluster, trace, replays }) {
     el("p", {}, more),
     note(
       `Simulated: ${counted(first.jobs, "job")} of ${trace} on the ${counted(first.gpus, "GPU")} of ${cluster}.`,
+    ),
+    warningList(
+      replays
+        .filter((r) => r.rejected > 0)
+        .map(
+          (r) =>
+            `${counted(r.rejected, "job")} cannot run under ${r.name}, and the times are only of those that ran`,
+        ),
     ),
     card("Figures", replayTable("Policy", replays), note(REPLAY_TERMS)),
     ...replayCharts(replays, "GPU time asked for, over that installed"),

@@ -142,13 +142,13 @@ interface Replay {
 
 type Trial = {
   gpus: number;
+  rejected: number;
   targets: { measure: string; group: string; target_s: number; simulated_s: number }[];
 };
 type ModelWaits = { wait_probability: number; wait_s: Times };
 
 interface QueuePlan {
   servers: number;
-  service_s: number;
   utilization: number;
   capacity_lost: number;
   wait_probability: number;
@@ -161,7 +161,7 @@ type Score = { throughput_gpus: number } & Record<
   "short" | "long" | "multi_node",
   { completed: number; jct_s: Times }
 >;
-type TunePlan = { held_out: Record<string, Score | null> };
+type TunePlan = { changes: object; held_out: Record<string, Score | null> };
 
 interface Design {
   node_type: string;

@@ -85,8 +85,9 @@ std::map<std::string, int> JobJournal::depths(const Core& core) const {
 }
 
 void JobJournal::count_waiting(const JobStory& story, int change) {
-  if (!unfiled_.contains(story.id) && (depths_[story.queue] += change) == 0)
-    depths_.erase(story.queue);
+  if (unfiled_.contains(story.id)) return;
+  const int depth = depths_[story.queue] += change;
+  if (depth == 0) depths_.erase(story.queue);
 }
 
 void JobJournal::arrive(JobId id, Time submitted) {
