@@ -50,7 +50,7 @@ function headlineTiles({ now, running_jobs, waiting_jobs }) {
         ["Fragmentation", percent(now.fragmentation)],
         ["Preemptions", `${count(now.preemptions_per_hour)}/h`],
       ],
-      "Fragmented GPUs are free on partly used nodes",
+      "Fragmented: free on partly used nodes",
     ),
   ];
 }
