@@ -19,7 +19,7 @@ BACKLOG, LONG_BACKLOG = 180_000, 320_000
 SPELL_S, REFRESH_S = 8, 2
 # In this order, a steady drift in the scheduler's work favours neither side.
 VIEWERS_IN_SPELLS = [0, 10, 10, 0] * 3
-PAGES = [[], ["nodes"], ["jobs?state=waiting"], ["feeds"], ["findings"]]
+PAGES: list[list[str]] = [[], ["nodes"], ["jobs?state=waiting"], ["feeds"], ["findings"]]
 
 
 def ask(url: str, path: str) -> bytes:
@@ -64,7 +64,7 @@ def simulated_rate(url: str, viewers: int) -> float:
     def view(number: int) -> None:
         pause = REFRESH_S * number / viewers
         while not done.wait(pause):
-            for path in "overview", *PAGES[number % len(PAGES)]:
+            for path in ["overview", *PAGES[number % len(PAGES)]]:
                 ask(url, path)
             pause = REFRESH_S
 
@@ -103,7 +103,9 @@ def scale() -> str:
         f"{node_map:.1f} s",
         f"{1 - watched / alone:.0%}",
     ]
-    return table(["Waiting jobs, at least", "First screen", "Map", "Slowdown by ten viewers"], [row])
+    return table(
+        ["Waiting jobs, at least", "First screen", "Map", "Slowdown by ten viewers"], [row]
+    )
 
 
 def report_size() -> str:

@@ -7,9 +7,8 @@
   asm(".pushsection .rodata\nwattle_web_" #name ":\n" files ".byte 0\n.popsection\n"); \
   extern "C" const char wattle_web_##name[];                                           \
   std::string_view name() { return wattle_web_##name; }
-#define WATTLE_SHARED                                                                             \
-  WATTLE_FILE("dom.js") WATTLE_FILE("format.js") WATTLE_FILE("charts.js") WATTLE_FILE("accounts." \
-                                                                                      "js")
+#define WATTLE_BASICS WATTLE_FILE("dom.js") WATTLE_FILE("format.js")
+#define WATTLE_SHARED WATTLE_BASICS WATTLE_FILE("charts.js") WATTLE_FILE("accounts.js")
 
 namespace wattle::web {
 
