@@ -50,7 +50,8 @@ def demo(backlog: int, speed: int) -> Iterator[str]:
                 assert server.poll() is None, log.read_text()
                 time.sleep(0.2)
             url = found[1] + "/"
-            while ask_json(url, "overview")["running_jobs"] < NODES / 2:
+            # Not by the overview, whose answer would then be ready for the browser.
+            while ask_json(url, "jobs?limit=0&state=running")["total"] < NODES / 2:
                 time.sleep(1)
             yield url
         finally:
