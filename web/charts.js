@@ -1,22 +1,15 @@
 // Okabe and Ito's colours, which colour-blind readers can tell apart.
 const PALETTE = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#b8a800"];
+/** The two blues change places on a dark page. @param {number} index */
+const seriesColour = (index) =>
+  PALETTE[
+    document.documentElement.dataset.theme === "dark" && (index === 0 || index === 4)
+      ? 4 - index
+      : index % PALETTE.length
+  ];
 const DASHES = [[], [], [8, 3], [2, 2]];
 
-/** @type {Record<string, [name: string, meaning: string]>} */
-const ACCOUNTS = {
-  effective: ["Effective", "busy GPUs times their speed"],
-  idle: ["Idle", "on nodes without GPU jobs"],
-  fragmentation: ["Fragmentation", "free on partly used nodes"],
-  out_of_service: ["Out of service", "failed, drained or too hot"],
-  other_schedulers: ["Other schedulers", "held by jobs that are not Wattle's"],
-  placement: ["Slowdown", "as predicted when each job started"],
-  communication: ["Communication", "lost to distance and full links"],
-  time_slicing: ["Time slicing", "lost to taking turns on a GPU"],
-  power: ["Power", "lost to caps and throttling"],
-  storage: ["Storage", "waiting for data"],
-  lost_work: ["Lost work", "done again after a stop"],
-};
-
+const ROUND_TIMES = [0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 120, 600, 3600, 21600, 86400];
 /** @param {number} span in seconds */
 const timeStep = (span) =>
   [1, 5, 15, 60, 300, 900, 1800, 3600, 10800, 21600, 43200, 86400, 172800, 604800].find(
@@ -28,21 +21,26 @@ const DURATION_AXIS = { format: duration, step: timeStep };
 /** @param {Axis} axis */
 function scaleOf(axis) {
   return {
-    type: /** @type {const} */ ("linear"),
+    type: /** @type {"linear"} */ (axis.logarithmic ? "logarithmic" : "linear"),
+    stacked: axis.stacked,
+    max: axis.most,
     title: { display: Boolean(axis.title), text: axis.title },
     ticks: {
       maxTicksLimit: 8,
       maxRotation: 0,
+      precision: axis.format === count ? 0 : undefined,
       includeBounds: false,
       callback: (/** @type {number | string} */ value) => axis.format(Number(value)),
     },
     /** @param {import("chart.js").Scale} scale */
     afterBuildTicks(scale) {
       // The library's round numbers are not round times.
+      const round = ROUND_TIMES.filter((time) => time >= scale.min && time <= scale.max);
+      if (axis.logarithmic && round.length > 1) scale.ticks = round.map((value) => ({ value }));
       const step = axis.step?.(scale.max - scale.min);
       if (!step) return;
-      const first = Math.ceil(scale.min / step);
-      const length = Math.floor(scale.max / step) - first + 1;
+      const first = Math.ceil(scale.min / step - 1e-6);
+      const length = Math.floor(scale.max / step + 1e-6) - first + 1;
       scale.ticks = Array.from({ length }, (_, index) => ({ value: (first + index) * step }));
     },
   };
@@ -77,7 +75,10 @@ function lineChart(title, x, y, empty = "Nothing to show yet.") {
       data: { datasets: [] },
       options: {
         interaction: { mode: "nearest", axis: "x", intersect: false },
-        scales: { x: { ...scaleOf(x), bounds: "data" }, y: { ...scaleOf(y), beginAtZero: true } },
+        scales: {
+          x: { ...scaleOf(x), bounds: "data" },
+          y: { ...scaleOf(y), beginAtZero: !y.logarithmic },
+        },
         plugins: {
           legend: { labels: { boxHeight: 0 } },
           tooltip: {
@@ -95,34 +96,36 @@ function lineChart(title, x, y, empty = "Nothing to show yet.") {
       Object.assign(old[index] ?? {}, {
         label: line.name,
         data: line.points.map(([x, y]) => ({ x, y })),
-        borderColor: PALETTE[index % PALETTE.length],
-        backgroundColor: PALETTE[index % PALETTE.length],
+        borderColor: seriesColour(index),
+        backgroundColor: seriesColour(index),
         borderDash: line.dashed ? [4, 4] : DASHES[index % DASHES.length],
         borderWidth: 2,
         pointRadius: line.points.length < 15 ? 2.5 : 0,
       }),
     );
+    Object.assign(chart.options.plugins?.legend ?? {}, { display: series.length > 1 });
     chart.update();
     return root;
   }
   return { root, show };
 }
 
-/** @param {string} title @param {string[]} labels @param {[string, Figure[]][]} series @param {Axis} y */
+/** @param {string} title @param {(string | string[])[]} labels @param {[string, Figure[]][]} series @param {Axis} y */
 function barChart(title, labels, series, y) {
   const { canvas, root } = chartCard(title);
   const datasets = series.map(([label, data], index) => ({
     label,
     data,
     maxBarThickness: 48,
-    backgroundColor: PALETTE[index % PALETTE.length],
+    backgroundColor: seriesColour(index),
   }));
   new Chart(canvas, {
     type: "bar",
     data: { labels, datasets },
     options: {
-      scales: { y: scaleOf(y) },
+      scales: { x: { stacked: y.stacked, grid: { display: false } }, y: scaleOf(y) },
       plugins: {
+        legend: { display: series.length > 1 },
         tooltip: {
           callbacks: { label: (item) => `${item.dataset.label}: ${y.format(item.parsed.y)}` },
         },
@@ -132,36 +135,25 @@ function barChart(title, labels, series, y) {
   return root;
 }
 
-/** The losses, the largest first. @param {Record<string, number>} accounts */
-const lossesOf = (accounts) =>
-  Object.entries(accounts)
-    .filter(([key]) => key !== "effective")
-    .sort((a, b) => b[1] - a[1]);
-
-/** @param {Record<string, number>} accounts @param {number} gpus */
-function accountsList(accounts, gpus) {
-  const losses = lossesOf(accounts);
-  /** @param {[string, number]} account */
-  const row = ([key, value]) =>
-    el(
-      "li",
-      {},
-      el("span", {}, ACCOUNTS[key][0], el("small", {}, ACCOUNTS[key][1])),
-      bar(value / gpus, PALETTE[key === "effective" ? 0 : 1]),
-      el("span", { class: "number" }, count(value), el("small", {}, percent(value / gpus))),
-    );
-  const none = losses
-    .filter(([, value]) => value < 0.005)
-    .map(([key]) => ACCOUNTS[key][0].toLowerCase());
-  return el(
-    "div",
-    {},
-    el(
-      "ul",
-      { class: "bars" },
-      row(["effective", accounts.effective]),
-      ...losses.filter(([, value]) => value >= 0.005).map(row),
-    ),
-    none.length > 0 && note(`None: ${none.join(", ")}.`),
+/**
+ * Up to P99, since the longest time would flatten the rest.
+ * @param {string} title @param {string} things @param {[string, Figure[]][]} series from P1 up
+ * @param {Axis} y
+ */
+function distributionChart(title, things, series, y = DURATION_AXIS) {
+  const longest = series
+    .filter(([, values]) => values.length === 100)
+    .map(([name, values]) => `${shown(values[99], y.format)} (${name})`);
+  const root = lineChart(
+    title,
+    { title: `Percentile of ${things}, up to P99`, format: (rank) => `P${rank}`, step: () => 10 },
+    y,
+  ).show(
+    series.map(([name, values]) => ({
+      name,
+      points: values.slice(0, 99).map((value, index) => [index + 1, value]),
+    })),
   );
+  if (longest.length) root.append(note(`The longest: ${longest.join(", ")}.`));
+  return root;
 }

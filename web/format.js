@@ -1,14 +1,18 @@
 /** @param {number} value */
 const count = (value) =>
-  value.toLocaleString("en", { maximumFractionDigits: Math.abs(value) < 10 ? 2 : 0 });
+  value.toLocaleString("en", {
+    maximumFractionDigits: Math.abs(value) < 1 ? 2 : Math.abs(value) < 10 ? 1 : 0,
+  });
 /** @param {number} share */
 const percent = (share) => `${Number((100 * share).toFixed(1))}%`;
 /** @param {number} value @param {string} noun */
 const counted = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
+/** @param {number} ours @param {number} theirs @param {Format} format */
+const against = (ours, theirs, format) => `${format(ours)} against ${format(theirs)}`;
 /** @param {number} degrees */
 const celsius = (degrees) => `${Math.round(degrees)} °C`;
 /** @param {string} key */
-const spelt = (key) => key[0].toUpperCase() + key.slice(1).replaceAll("_", " ");
+const spelt = (key) => key[0].toUpperCase() + key.slice(1).replace(/[_-]/g, " ");
 /** A figure that is not known is a dash, never a zero. @param {Figure | undefined} value @param {Format} format */
 const shown = (value, format) => (value == null ? "–" : format(value));
 /** @param {number} seconds since 1970 */
@@ -38,6 +42,9 @@ const scaled = (unit) => (value) => {
   return `${Number((value / 1000 ** power).toPrecision(3))} ${["", "k", "M", "G", "T"][power]}${unit}`;
 };
 const watts = scaled("W");
+const energy = (/** @type {number} */ kwh) => scaled("Wh")(1000 * kwh);
+const money = (/** @type {number} */ amount) =>
+  amount.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 });
 const byteRate = scaled("B/s");
 
 /** @param {Percentiles} times @returns {[string, string][]} */

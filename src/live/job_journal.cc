@@ -19,6 +19,11 @@ void tell(JobStory& story, Time at, const char* kind, std::string detail = "") {
 
 }  // namespace
 
+Explanation why_it_waits(Core& core, JobId id) {
+  return core.pause().decisions ? Explanation{"the operator has paused all decisions"}
+                                : core.scheduler().explain(id, core.now());
+}
+
 void RecentTimes::add(Time now, Duration duration) {
   if (times_.size() == kMostRecentTimes) times_.pop_front();
   times_.emplace_back(now, to_seconds(duration));
@@ -80,8 +85,9 @@ std::map<std::string, int> JobJournal::depths(const Core& core) const {
 }
 
 void JobJournal::count_waiting(const JobStory& story, int change) {
-  if (!unfiled_.contains(story.id) && (depths_[story.queue] += change) == 0)
-    depths_.erase(story.queue);
+  if (unfiled_.contains(story.id)) return;
+  const int depth = depths_[story.queue] += change;
+  if (depth == 0) depths_.erase(story.queue);
 }
 
 void JobJournal::arrive(JobId id, Time submitted) {
