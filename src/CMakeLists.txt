@@ -53,8 +53,9 @@ wattle_layer(server USES live LIBRARIES ${PROMETHEUS_LIBRARY})
 wattle_layer(doctor USES live)
 wattle_layer(cli USES agent doctor router server traces LIBRARIES CLI11::CLI11)
 set_property(SOURCE cli/run.cc PROPERTY COMPILE_DEFINITIONS WATTLE_VERSION="${PROJECT_VERSION}")
-# Mostly library templates that run once a call, and take minutes to optimise.
-set_property(SOURCE cli/run.cc PROPERTY COMPILE_OPTIONS -O0)
+# Library templates that run once and are slow to optimise. At -O0, its copies of std::string would
+# serve the whole program.
+set_property(SOURCE cli/run.cc PROPERTY COMPILE_OPTIONS -O1)
 
 add_executable(wattle cli/main.cc)
 target_link_libraries(wattle PRIVATE wattle::cli)

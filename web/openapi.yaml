@@ -216,6 +216,19 @@ paths:
             application/json:
               schema: { $ref: "#/components/schemas/PowerAnswer" }
         default: { $ref: "#/components/responses/Refusal" }
+  /v1/power/speeds:
+    get:
+      summary: The share of their speed that caps leave to the nodes that they slow
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  nodes: { type: object, additionalProperties: { type: number } }
+        default: { $ref: "#/components/responses/Refusal" }
   /v1/power/limits:
     post:
       summary: Change a feed's limit. For the operator

@@ -12,6 +12,18 @@ void Arguments::read_integer(const std::string& name, int& target, int least, in
   read(name, target, [&](std::string_view text) { return parse_integer(text, least, most); });
 }
 
+std::function<double(std::string_view)> number_between(double least, double most,
+                                                       std::string example) {
+  return [=, example = std::move(example)](std::string_view text) {
+    const bool is_percentage = text.ends_with('%');
+    const double value = parse_number(text.substr(0, text.size() - (is_percentage ? 1 : 0))) /
+                         (is_percentage ? 100 : 1);
+    if (value < least || value > most)
+      throw InputError(quote(text) + " is out of range", "write it like " + example);
+    return value;
+  };
+}
+
 Option json_option() { return {"--json", "", "Print one JSON document"}; }
 
 Option output_option() {

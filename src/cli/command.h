@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -55,6 +56,10 @@ struct Command {
   std::vector<Option> options;
   int (*run)(const Arguments&) = nullptr;
 };
+
+// A parser for a number or a percentage.
+std::function<double(std::string_view)> number_between(double least, double most,
+                                                       std::string example);
 
 // Options that several commands share.
 Option json_option();

@@ -19,16 +19,6 @@ ClusterDesign parse_design(std::string_view text) {
   throw InputError("unknown design " + quote(text), "use fat-tree, rail-optimised or nvl72");
 }
 
-auto number_from(double least, double most, const std::string& example) {
-  return [=](std::string_view text) {
-    const double value = text.ends_with('%') ? parse_number(text.substr(0, text.size() - 1)) / 100
-                                             : parse_number(text);
-    if (value < least || value > most)
-      throw InputError(quote(text) + " is out of range", "write it like " + example);
-    return value;
-  };
-}
-
 int make_cluster(const Arguments& arguments) {
   ClusterRecipe recipe{.node_type = arguments.text("--node-type")};
   arguments.read("DESIGN", recipe.design, parse_design);
@@ -37,8 +27,8 @@ int make_cluster(const Arguments& arguments) {
   arguments.read_integer("--nodes-per-leaf", recipe.nodes_per_leaf, 1, limits::kNodes);
   arguments.read_integer("--leaves-per-spine", recipe.leaves_per_spine, 1, limits::kNodes);
   arguments.read_integer("--nodes-per-rack", recipe.nodes_per_rack, 1, limits::kNodes);
-  arguments.read("--oversubscription", recipe.oversubscription, number_from(1, 1000, "2"));
-  arguments.read("--power", recipe.power, number_from(0.01, 10, "70%"));
+  arguments.read("--oversubscription", recipe.oversubscription, number_between(1, 1000, "2"));
+  arguments.read("--power", recipe.power, number_between(0.01, 10, "70%"));
   write_cluster(arguments, located({"--node-type"}, "", [&] { return generate_cluster(recipe); }));
   return kDone;
 }
@@ -57,7 +47,7 @@ int make_trace(const Arguments& arguments) {
   if (arguments.has("--cluster"))
     recipe.cluster_gpus = load_cluster(arguments.text("--cluster"))->gpus();
   arguments.read_integer("--gpus", recipe.cluster_gpus, 1, limits::kNodes * limits::kGpusPerNode);
-  arguments.read("--load", recipe.load, number_from(0.001, 10, "0.85 or 85%"));
+  arguments.read("--load", recipe.load, number_between(0.001, 10, "0.85 or 85%"));
   arguments.read_integer("--jobs", recipe.jobs, 1, limits::kJobs);
   arguments.read("--rhythm", recipe.rhythm, parse_share);
   arguments.read_integer("--users", recipe.users, 1, 1'000'000);

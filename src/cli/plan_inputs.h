@@ -16,10 +16,6 @@ std::vector<Option> history_options(bool required);
 // The above, with the policy and targets of a replay.
 std::vector<Option> study_options(bool required);
 
-// A parser for a number or a percentage.
-std::function<double(std::string_view)> number_between(double least, double most,
-                                                       std::string example);
-
 // Each value of an option that may be repeated, or hold a list with commas.
 template <class Parse>
 auto read_each(const Arguments& arguments, const std::string& name, Parse parse) {

@@ -8,12 +8,9 @@
 #include "router/proxy.h"
 
 namespace wattle {
-
-using namespace routing;
-
 namespace {
 
-std::string flag_of(const WorkerField& field) {
+std::string flag_of(const routing::WorkerField& field) {
   std::string flag = "--" + std::string(field.name);
   std::ranges::replace(flag, '_', '-');
   return flag;
@@ -30,7 +27,7 @@ std::vector<Option> proxy_options() {
           {"--token-file", "FILE", "Its token, if it asks for one (default: $WATTLE_TOKEN)"},
           {"--tls-ca", "FILE", "The authority that signed its certificate"},
           {"--listen", "ADDRESS",
-           "Where clients connect (default: " + ProxySetup().listen.text() + ")"},
+           "Where clients connect (default: " + routing::ProxySetup().listen.text() + ")"},
           {"--max-requests", "N", "Answer 429 with this many in hand (default: 16384)"},
           {"--max-body", "SIZE", "Answer 413 to a larger request (default: 32Mi)"},
           {"--index-blocks", "N", "The most entries in the prefix index (default: 10000000)"},
@@ -45,9 +42,9 @@ void refuse_options(const Arguments& arguments, const std::vector<Option>& optio
   }
 }
 
-WorkerConfig worker_defaults(const Arguments& arguments) {
-  WorkerConfig config;
-  for (const WorkerField& field : worker_fields()) {
+routing::WorkerConfig worker_defaults(const Arguments& arguments) {
+  routing::WorkerConfig config;
+  for (const routing::WorkerField& field : routing::worker_fields()) {
     const std::string flag = flag_of(field);
     if (!field.help.empty() && arguments.has(flag))
       located({flag}, "", [&] { field.read(config, trim(arguments.text(flag))); });
@@ -61,19 +58,21 @@ std::string secret(const char* name) {
   return std::string(trim(value == nullptr ? "" : value));
 }
 
-std::optional<ProxySetup::Pods> pod_source(const Arguments& arguments) {
+std::optional<routing::ProxySetup::Pods> pod_source(const Arguments& arguments) {
   if (!arguments.has("--selector") && !arguments.has("--kubeconfig") &&
       !arguments.has("--namespace"))
     return std::nullopt;
   if (!arguments.has("--selector") || !arguments.has("--kubeconfig"))
     throw InputError("pods need both --selector and --kubeconfig", "give the other");
-  PodSelector selector = located({"--selector"}, "", [&] {
-    return PodSelector(arguments.text("--namespace", "default"), arguments.text("--selector"));
+  routing::PodSelector selector = located({"--selector"}, "", [&] {
+    return routing::PodSelector(arguments.text("--namespace", "default"),
+                                arguments.text("--selector"));
   });
-  return ProxySetup::Pods{read_kubeconfig(arguments.text("--kubeconfig")), std::move(selector)};
+  return routing::ProxySetup::Pods{read_kubeconfig(arguments.text("--kubeconfig")),
+                                   std::move(selector)};
 }
 
-void read_limits(const Arguments& arguments, ProxySetup& setup) {
+void read_limits(const Arguments& arguments, routing::ProxySetup& setup) {
   const auto seconds = [](std::string_view text) { return to_seconds(parse_duration(text)); };
   arguments.read("--drain-time", setup.drain_time, seconds);
   arguments.read("--health-interval", setup.fleet.check_interval, seconds);
@@ -89,7 +88,7 @@ void read_limits(const Arguments& arguments, ProxySetup& setup) {
 }
 
 int route(const Arguments& arguments) {
-  const WorkerConfig defaults = worker_defaults(arguments);
+  const routing::WorkerConfig defaults = worker_defaults(arguments);
   if (arguments.has("--replay")) {
     auto unused = proxy_options();
     unused.insert(unused.end(), {{"--events"}, {"--events-replay"}, {"--worker-requests"}});
@@ -98,19 +97,20 @@ int route(const Arguments& arguments) {
   }
   refuse_options(arguments, route_replay_options(), "it is for a replay",
                  "add --replay TRACE, or leave it out");
-  ProxySetup setup{.workers_file = arguments.text("--workers-file"), .pods = pod_source(arguments)};
+  routing::ProxySetup setup{.workers_file = arguments.text("--workers-file"),
+                            .pods = pod_source(arguments)};
   if (!arguments.has("--worker") && setup.workers_file.empty() && !setup.pods)
     throw InputError("there is no worker", "give --worker NODE=URL, --workers-file or --selector");
   if (!arguments.has("--cluster"))
     throw InputError("--cluster is required", "make a cluster file with wattle discover");
-  arguments.read("--listen", setup.listen, parse_listen_address);
+  arguments.read("--listen", setup.listen, routing::parse_listen_address);
   read_limits(arguments, setup);
   if (arguments.has("--server")) setup.server = server_endpoint(arguments);
   setup.fleet.worker_key = secret("WATTLE_WORKER_KEY");
   setup.api.admin_token = secret("WATTLE_ROUTER_TOKEN");
 
   const auto cluster = load_cluster(arguments.text("--cluster"));
-  const WorkerReader reader(*cluster, defaults);
+  const routing::WorkerReader reader(*cluster, defaults);
   setup.workers =
       located({"--worker"}, "", [&] { return reader.from_flags(arguments.all("--worker")); });
   run_proxy(*cluster, reader, setup);
@@ -123,7 +123,7 @@ Command route_command() {
   std::vector<Option> options = proxy_options();
   options.insert(options.begin(),
                  {"--cluster", "FILE", "The cluster file (a replay can make one up)"});
-  for (const WorkerField& field : worker_fields()) {
+  for (const routing::WorkerField& field : routing::worker_fields()) {
     if (!field.help.empty())
       options.push_back({flag_of(field), std::string(field.placeholder), std::string(field.help)});
   }

@@ -12,6 +12,7 @@
 #include "live/chronicler.h"
 #include "live/dry_run.h"
 #include "live/kube_driver.h"
+#include "live/leader_label.h"
 #include "live/policy_reloader.h"
 #include "live/recorder.h"
 #include "live/slurm_driver.h"
@@ -80,7 +81,7 @@ Services start_services(const Arguments& arguments, Loop& loop, Routes& routes) 
     auto report = std::make_unique<DryRun>();
     routes.push_back(
         {"GET", "/v1/dry-run", Access::kReader,
-         on_loop(loop, [&kept = *report](const wattle::Call&) { return json_page(kept.json()); })});
+         on_loop(loop, [&kept = *report](const Call&) { return json_page(kept.json()); })});
     services.dry_run = report.get();
     services.all.push_back(std::move(report));
   }
@@ -141,6 +142,9 @@ int serve(const Arguments& arguments) {
   const auto power = start_power(arguments, loop, routes, state_path(arguments, ""));
   Dashboard dashboard(loop, *power, nullptr, router_url(arguments));
   dashboard.add_to(routes);
+  std::optional<LeaderLabel> label;
+  if (kube && arguments.has("--own-pod") && !core.is_dry_run())
+    core.add(label.emplace(*kube, arguments.text("--own-pod")));
   std::optional<DiscoveryServices> discovery;
   if (arguments.has("--config"))
     discovery.emplace(arguments, state_path(arguments, "cluster.yaml"), kube).attach(loop, routes);
@@ -177,6 +181,7 @@ Command serve_command() {
         "To undo a start that has not come about (default: 5m, on Slurm 30s)"},
        {"--lease", "TIME", "Of the leader among replicas; 0 elects none (default: 15s)"},
        {"--lease-namespace", "NAME", "Where the Lease is (default: kube-system)"},
+       {"--own-pod", "NAMESPACE/NAME", "Label this pod wattle.dev/leader=true while it leads"},
        {"--router", "ADDRESS", "Of a wattle route, to show its hit rate and latency"},
        {"--poll", "TIME", "Between two looks at Slurm (default: 2s)"}},
       serve};

@@ -20,11 +20,11 @@ void DiscoveryServices::attach(Loop& loop, Routes& routes) {
   std::ranges::move(api_.routes(), std::back_inserter(routes));
   if (!rediscovery_) return;
   loop.core().add(*rediscovery_);
-  const auto request = [this](const wattle::Call& call) {
+  const auto request = [this](const Call& call) {
     rediscovery_->request(call.query.contains("force") && parse_flag(call.parameter("force")));
     return Page{.status = 202, .body = "a discovery will start shortly\n"};
   };
-  const auto model = [&loop](const wattle::Call&) {
+  const auto model = [&loop](const Call&) {
     const auto& wiring = loop.core().wiring();
     return wiring ? Page{.content_type = "application/json", .body = cluster_to_json(*wiring)}
                   : Page{.status = 503, .body = "no discovery has succeeded yet\n"};

@@ -32,7 +32,10 @@ std::vector<TelemetrySource::Target> targets_of(const Arguments& arguments,
   return targets;
 }
 
-std::vector<TelemetrySource> sources_of(const Arguments& arguments, const PowerPolicy& policy) {
+}  // namespace
+
+std::vector<TelemetrySource> telemetry_sources(const Arguments& arguments,
+                                               const PowerPolicy& policy) {
   Duration interval = 15s;
   arguments.read("--poll-every", interval, [&](std::string_view text) {
     const Duration every = parse_duration(text);
@@ -58,8 +61,6 @@ std::vector<TelemetrySource> sources_of(const Arguments& arguments, const PowerP
   return sources;
 }
 
-}  // namespace
-
 std::vector<Option> power_options() {
   return {
       {"--prometheus", "URL", "Read dcgm-exporter and node_exporter through this Prometheus"},
@@ -83,9 +84,9 @@ std::unique_ptr<PowerService> start_power(const Arguments& arguments, Loop& loop
   if (arguments.has("--set-caps") && policy.mode != PowerPolicy::kManaged)
     throw InputError("the policy does not manage power",
                      "leave --set-caps out, or use the power mode managed");
-  auto power = std::make_unique<PowerService>(
-      PowerSetup{sources_of(arguments, policy), !agent_token.empty(), arguments.has("--set-caps"),
-                 state_folder.empty() ? "" : state_folder + "/power-limits.json"});
+  auto power = std::make_unique<PowerService>(PowerSetup{
+      telemetry_sources(arguments, policy), !agent_token.empty(), arguments.has("--set-caps"),
+      state_folder.empty() ? "" : state_folder + "/power-limits.json"});
   loop.core().add(*power);
   std::ranges::move(power_routes(loop, *power, agent_token), std::back_inserter(routes));
   return power;

@@ -3,10 +3,14 @@
 #include "cli/command.h"
 #include "live/power_service.h"
 #include "server/routes.h"
+#include "telemetry/poller.h"
 
 namespace wattle {
 
 std::vector<Option> power_options();
+// Those that the options name. Throws InputError.
+std::vector<TelemetrySource> telemetry_sources(const Arguments& arguments,
+                                               const PowerPolicy& policy);
 
 // Adds the power service to the loop's core, and its routes to `routes`. Limits that the operator
 // sets are kept in `state_folder`, unless that is empty.

@@ -41,9 +41,7 @@ std::vector<std::string> node_names(const Placer& placer, const Placement& place
 }
 
 std::string slurm_nodelist(const Placer& placer, const Placement& placement) {
-  std::vector<std::string> names = node_names(placer, placement);
-  std::ranges::sort(names, NaturalOrder());
-  return compress_hostlist(names);
+  return placer.cluster().hostlist_of(placement.allocation.nodes());
 }
 
 // From the top tier down, without the levels that the cluster does not name.

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "report/text_table.h"
+#include "report/times_json.h"
 
 namespace wattle {
 namespace {
@@ -107,11 +108,6 @@ std::string trials_text(std::span<const Trial> trials) {
     table.add(std::move(row));
   }
   return table.text();
-}
-
-Value times_json(const Distribution& times) {
-  return Value::map(
-      {{"mean", times.mean}, {"p50", times.p50}, {"p95", times.p95}, {"p99", times.p99}});
 }
 
 Value statistics_json(const JobStatistics& jobs) {

@@ -32,7 +32,6 @@ std::string wrapped(std::string_view text, std::string_view indent = "");
 // "a P95 wait of 42.0m (target 1.0h)", for each.
 std::string results_text(std::span<const TargetResult> results);
 std::string trials_text(std::span<const Trial> trials);
-Value times_json(const Distribution& times);
 Value statistics_json(const JobStatistics& jobs);
 Value results_json(std::span<const TargetResult> results);
 Value trial_json(const Trial& trial);

@@ -5,6 +5,7 @@
 #include "planner/trace_scenarios.h"
 #include "report/html_report.h"
 #include "report/plan_report.h"
+#include "report/times_json.h"
 
 namespace wattle {
 namespace {

@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "report/text_table.h"
+#include "report/times_json.h"
 
 namespace wattle {
 namespace {
@@ -65,21 +66,13 @@ std::vector<Measure> cluster_measures(const ReplayResult& of) {
   return measures;
 }
 
-Value distribution_json(const Distribution& times) {
-  return Value::map({{"mean", times.mean},
-                     {"p50", times.p50},
-                     {"p95", times.p95},
-                     {"p99", times.p99},
-                     {"max", times.max}});
-}
-
 Value groups_json(const std::vector<JobStatistics>& groups) {
   Value map = Value::map();
   for (const JobStatistics& group : groups) {
     map.add(group.name, Value::map({{"completed", group.completed},
                                     {"late", group.late},
-                                    {"wait_s", distribution_json(group.wait)},
-                                    {"jct_s", distribution_json(group.completion)}}));
+                                    {"wait_s", times_json(group.wait)},
+                                    {"jct_s", times_json(group.completion)}}));
   }
   return map;
 }
@@ -139,8 +132,8 @@ Value replay_json(const ReplayResult& result) {
                            {"expired", summary.disruptions.expired},
                            {"lost_gpu_s", summary.disruptions.lost_gpu_seconds},
                            {"restart_gpu_s", summary.disruptions.restart_gpu_seconds},
-                           {"wait_s", distribution_json(summary.all.wait)},
-                           {"jct_s", distribution_json(summary.all.completion)},
+                           {"wait_s", times_json(summary.all.wait)},
+                           {"jct_s", times_json(summary.all.completion)},
                            {"gangs", Value::map({{"completed", summary.gangs},
                                                  {"tier0_domains", summary.leaves_spanned},
                                                  {"tier1_domains", summary.spines_spanned},

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "report/text_table.h"
+#include "report/times_json.h"
 
 namespace wattle::routing {
 namespace {
@@ -17,14 +18,6 @@ std::vector<std::string> time_cells(std::string name, const Distribution& times,
     cells.push_back(fmt::format("{:.3f}s", seconds));
   cells.push_back(percent(hit_rate));
   return cells;
-}
-
-Value times_json(const Distribution& times) {
-  return Value::map({{"mean", times.mean},
-                     {"p50", times.p50},
-                     {"p95", times.p95},
-                     {"p99", times.p99},
-                     {"max", times.max}});
 }
 
 }  // namespace

@@ -20,7 +20,7 @@ class Dashboard {
 
  private:
   void add_api(Routes& routes);
-  Page submit(const wattle::Call& call);
+  Page submit(const Call& call);
 
   Loop& loop_;
   DemoDriver* demo_;

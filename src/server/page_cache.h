@@ -20,8 +20,8 @@ class PageCache {
   explicit PageCache(Loop& loop) : loop_(loop) {}
 
   // Runs on the loop. A null value is a 404.
-  using Make = std::function<Value(const wattle::Call&)>;
-  Page answer(const wattle::Call& call, const Make& make);
+  using Make = std::function<Value(const Call&)>;
+  Page answer(const Call& call, const Make& make);
 
  private:
   struct Answer;
@@ -36,8 +36,8 @@ class PageCache {
   [[nodiscard]] bool is_due(const Entry& entry) const;
   void keep(const std::string& key, const SharedAnswer& answer, std::chrono::nanoseconds cost);
 
-  SharedAnswer make_answer(const wattle::Call& call, const Make& make);
-  std::shared_future<SharedAnswer> ask_loop(const std::string& key, const wattle::Call& call,
+  SharedAnswer make_answer(const Call& call, const Make& make);
+  std::shared_future<SharedAnswer> ask_loop(const std::string& key, const Call& call,
                                             const Make& make);
 
   Loop& loop_;

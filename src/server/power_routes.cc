@@ -22,7 +22,10 @@ Routes power_routes(Loop& loop, PowerService& power, const std::string& agent_to
     if (!bears(call, agent_token))
       return Page{.status = 401, .body = "send the token of the server's --agent-token-file\n"};
     const auto answer = [&loop, &power, report = report_from_json(body_of(call))](const Call&) {
-      return json_page(lease_json(power.answer(loop.core(), report)));
+      Page page = json_page(lease_json(power.answer(loop.core(), report)));
+      // Behind a Kubernetes Service, the agent's next connection goes to the leader.
+      if (!loop.core().is_in_charge()) page.headers["Connection"] = "close";
+      return page;
     };
     return on_loop(loop, answer)({});
   };
@@ -32,6 +35,8 @@ Routes power_routes(Loop& loop, PowerService& power, const std::string& agent_to
   };
   return {{"POST", "/v1/power/release", Access::kOperator, on_loop(loop, release)},
           {"GET", "/v1/power", Access::kReader, on_loop(loop, status)},
+          {"GET", "/v1/power/speeds", Access::kReader,
+           on_loop(loop, [&](const Call&) { return json_page(power.speeds()); })},
           {"POST", "/v1/power/limits", Access::kOperator, on_loop(loop, change)},
           {"POST", kAgentPath, Access::kAnyone, agent}};
 }

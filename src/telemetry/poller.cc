@@ -118,6 +118,7 @@ void Poller::run() {
             [&, target = *next](const HttpReply& reply) {
               --under_way;
               receive(target, reply);
+              ++polls_;
             });
       }
       const Duration left = next_round - wall_time();

@@ -39,6 +39,8 @@ class Poller {
   std::vector<NodeReading> take();
   // The cause, for each target whose last poll failed.
   std::map<std::string, std::string> failures();
+  // How many have ended, well or badly.
+  [[nodiscard]] std::int64_t polls() const { return polls_; }
 
  private:
   void run();
@@ -54,6 +56,7 @@ class Poller {
   std::vector<std::string> nodes_;
   std::vector<NodeReading> readings_;
   std::map<std::string, std::string> failures_;
+  std::atomic<std::int64_t> polls_ = 0;
   std::atomic<bool> stopping_ = false;
   std::thread thread_;
 };
