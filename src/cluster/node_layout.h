@@ -14,6 +14,13 @@ inline GpuMask gpu_bit(int index) { return GpuMask{1} << index; }
 inline GpuMask first_gpus(int count) { return count == 64 ? ~GpuMask{0} : gpu_bit(count) - 1; }
 std::vector<int> gpu_indexes(GpuMask mask);
 
+// The first `count` of these GPUs, or all if there are fewer.
+inline GpuMask lowest_gpus(GpuMask gpus, int count) {
+  GpuMask rest = gpus;
+  for (; count > 0 && rest != 0; --count) rest &= rest - 1;
+  return gpus ^ rest;
+}
+
 // The path between two devices of a node, in nvidia-smi's terms.
 struct DeviceLink {
   enum Path : std::uint8_t { kSelf, kNvlink, kPix, kPxb, kPhb, kNode, kSys };

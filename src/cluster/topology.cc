@@ -43,6 +43,16 @@ Partition partition_at(int tier, const SwitchTree& tree, const IdVector<NodeId, 
 
 }  // namespace
 
+bool Partition::nests_in(const Partition& outer) const {
+  std::vector<int> outer_of(size(), -1);
+  for (const NodeId node : domain_of.ids()) {
+    int& known = outer_of[domain_of[node]];
+    if (known >= 0 && known != outer.domain_of[node]) return false;
+    known = outer.domain_of[node];
+  }
+  return true;
+}
+
 Topology::Topology(const Cluster& cluster)
     : nvlink_(partition_by(cluster, &Node::nvlink_domain)),
       racks_(partition_by(cluster, &Node::rack)),

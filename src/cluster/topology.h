@@ -14,6 +14,8 @@ struct Partition {
   IdVector<NodeId, int> domain_of;
   std::vector<std::string> names;  // empty for a domain that only fills a gap in what is known
   [[nodiscard]] int size() const { return count_of(names); }
+  // Whether each of its domains lies inside one domain of `outer`.
+  [[nodiscard]] bool nests_in(const Partition& outer) const;
 };
 
 // A cluster's hierarchies as dense indexes. Every node is in one domain of every level:

@@ -12,23 +12,13 @@
 namespace wattle {
 namespace {
 
-// Whether each domain of `inner` lies in one of `outer`.
-bool nests(const Partition& inner, const Partition& outer) {
-  std::vector<int> parents(inner.size(), -1);
-  for (const NodeId node : inner.domain_of.ids()) {
-    const int earlier = std::exchange(parents[inner.domain_of[node]], outer.domain_of[node]);
-    if (earlier >= 0 && earlier != outer.domain_of[node]) return false;
-  }
-  return true;
-}
-
 // Widest first. Levels must nest, so NVLink domains go under the lowest tier that holds them.
 Value levels(const Cluster& cluster, const Settings& settings) {
   std::vector<std::string> keys = tier_keys(cluster, settings);
   const Topology topology(cluster);
   if (std::ranges::none_of(cluster.nodes, &std::string::empty, &Node::nvlink_domain)) {
     int tier = 0;
-    while (tier < count_of(keys) && !nests(topology.nvlink(), topology.tier(tier))) ++tier;
+    while (tier < count_of(keys) && !topology.nvlink().nests_in(topology.tier(tier))) ++tier;
     keys.insert(keys.begin() + tier, settings.text("accelerator_label", kDomainLabel));
   }
   keys.insert(keys.begin(), "kubernetes.io/hostname");

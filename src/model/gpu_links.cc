@@ -78,11 +78,8 @@ BytesPerSecond link_bandwidth(const NodeType& type, GpuMask gpus) {
 
 GpuMask best_linked_gpus(const NodeType& type, GpuMask idle, int count) {
   if (std::popcount(idle) == count) return idle;
+  if (type.layout.empty() || count == 0) return lowest_gpus(idle, count);
   GpuMask chosen = 0;
-  if (type.layout.empty() || count == 0) {
-    for (int i = 0; i < count; ++i) chosen |= lowest(idle & ~chosen);
-    return chosen;
-  }
 
   std::tuple<double, double, double> best{-1, 0, 0};
   const auto consider = [&](GpuMask gpus) {

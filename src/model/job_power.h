@@ -14,13 +14,6 @@ Watts cpu_peak(const NodeType& type);
 Watts idle_draw(const NodeType& type);
 Watts peak_draw(const NodeType& type);
 
-// The first `count` of these GPUs, or all if there are fewer.
-inline GpuMask lowest_gpus(GpuMask gpus, int count) {
-  GpuMask rest = gpus;
-  for (; count > 0 && rest != 0; --count) rest &= rest - 1;
-  return gpus ^ rest;
-}
-
 // What a job draws, uncapped, on one of its nodes.
 struct NodeDraw {
   NodeId node;

@@ -22,7 +22,6 @@ class PowerLimits {
   explicit PowerLimits(const PowerTree& tree, Duration time_of_day = {});
 
   void set(int domain, const LimitOverride& figures) { overrides_[domain] = figures; }
-  [[nodiscard]] const LimitOverride& override_of(int domain) const { return overrides_[domain]; }
 
   [[nodiscard]] Watts at(int domain, Time time) const { return lowest(domain, time, {}); }
   // From a time, and for so long.

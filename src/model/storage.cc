@@ -14,8 +14,8 @@ Storage::Storage(const Cluster& cluster) : cluster_(cluster), caches_(cluster.no
   }
 }
 
-Reading Storage::reading(const Dataset& dataset, std::span<const Member> members) const {
-  Reading result;
+StorageUse Storage::reading(const Dataset& dataset, std::span<const Member> members) const {
+  StorageUse result;
   if (dataset.read_rate == 0) return result;
   const BytesPerSecond each = dataset.read_rate / count_of(members);
   const SharedNodeSet holding = holders(dataset.name);
@@ -36,7 +36,7 @@ double Storage::shared_speed(std::int64_t more) const {
   return bandwidth == 0 || asked <= bandwidth ? 1 : bandwidth / asked;
 }
 
-double Storage::speed(const Reading& reading) const {
+double Storage::speed(const StorageUse& reading) const {
   if (reading.shared_rate == 0) return reading.cache_speed;
   return std::min(reading.cache_speed, shared_speed(reading.shared_rate));
 }

@@ -13,7 +13,7 @@
 namespace wattle {
 
 // How one job gets its data on its nodes.
-struct Reading {
+struct StorageUse {
   std::int64_t shared_rate = 0;  // bytes a second that it asks of shared storage
   double cache_speed = 1;        // the most that its nodes' NVMe allows
 };
@@ -25,13 +25,13 @@ class Storage {
   explicit Storage(const Cluster& cluster);
 
   // Each member reads an equal part, from its node's cache if the data set is there.
-  [[nodiscard]] Reading reading(const Dataset& dataset, std::span<const Member> members) const;
-  void add(const Reading& reading) { asked_ += reading.shared_rate; }
-  void remove(const Reading& reading) { asked_ -= reading.shared_rate; }
+  [[nodiscard]] StorageUse reading(const Dataset& dataset, std::span<const Member> members) const;
+  void add(const StorageUse& reading) { asked_ += reading.shared_rate; }
+  void remove(const StorageUse& reading) { asked_ -= reading.shared_rate; }
   // The share of what they ask that shared storage gives its readers, with `more` asked of it.
   [[nodiscard]] double shared_speed(std::int64_t more = 0) const;
   // The speed that data allows a job that is not added.
-  [[nodiscard]] double speed(const Reading& reading) const;
+  [[nodiscard]] double speed(const StorageUse& reading) const;
 
   // The members' nodes now hold the data set, if it fits; the least recently used make room.
   void cache(const Dataset& dataset, std::span<const Member> members);

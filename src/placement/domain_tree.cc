@@ -3,20 +3,6 @@
 #include <algorithm>
 
 namespace wattle {
-namespace {
-
-// Whether every domain of `inner` lies inside one domain of `outer`.
-bool nests_in(const Partition& inner, const Partition& outer) {
-  std::vector<int> outer_of(inner.size(), -1);
-  for (const NodeId node : inner.domain_of.ids()) {
-    int& known = outer_of[inner.domain_of[node]];
-    if (known >= 0 && known != outer.domain_of[node]) return false;
-    known = outer.domain_of[node];
-  }
-  return true;
-}
-
-}  // namespace
 
 DomainTree::DomainTree(const Topology& topology, std::span<const Cut> cuts)
     : positions_(topology.fabrics().domain_of.size()) {
@@ -112,7 +98,7 @@ DomainTrees::DomainTrees(const Topology& topology) : topology_(topology) {
 
 int DomainTrees::highest_place(const Cuts& cuts, Level level, int place) const {
   while (place < count_of(cuts) && !cuts[place].pool_unknown &&
-         nests_in(topology_.at(level), topology_.at(cuts[place].level))) {
+         topology_.at(level).nests_in(topology_.at(cuts[place].level))) {
     ++place;
   }
   return place;

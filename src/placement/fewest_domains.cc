@@ -87,7 +87,7 @@ class Solver {
   }
 
   std::vector<Portion> solve() {
-    const int highest = std::max(search_.bounds.widest, search_.bounds.scope.depth);
+    const int highest = search_.bounds.top_depth();
     const IndexRange tops = tree_.below(search_.bounds.scope, highest);
     const auto& top_counts = counts_[highest];
     if (std::none_of(top_counts.begin() + tops.begin, top_counts.begin() + tops.end,

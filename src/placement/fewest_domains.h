@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -12,6 +13,9 @@ struct Bounds {
   const DomainTree* tree = nullptr;
   int widest = 0;
   Domain scope;
+
+  // Of the largest domains that the gang may fill.
+  [[nodiscard]] int top_depth() const { return std::max(widest, scope.depth); }
 };
 
 // A number of members for one domain.

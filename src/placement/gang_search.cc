@@ -64,7 +64,7 @@ class GangSearch {
   template <class Search>
   static Nodes nearest(const Bounds& bounds, const Nodes& anchors, Search search) {
     const DomainTree& tree = *bounds.tree;
-    const int highest = std::max(bounds.widest, bounds.scope.depth);
+    const int highest = bounds.top_depth();
     const Domain outermost = tree.above(anchors.front(), highest);
     for (int depth = tree.node_depth(); depth >= highest; --depth) {
       std::vector<Domain> tried;
@@ -254,7 +254,7 @@ class GangSearch {
       return std::ranges::count_if(free, [](int count) { return count > 0; });
     });
 
-    const int highest = std::max(bounds.widest, bounds.scope.depth);
+    const int highest = bounds.top_depth();
     for (int depth = bounds.tree->node_depth(); depth >= highest; --depth) {
       for (const Domain domain : roomy_domains(bounds, depth)) {
         const Bounds inside{bounds.tree, bounds.widest, domain};

@@ -76,7 +76,7 @@ class Refinement {
     const DomainTree& tree = *bounds.tree;
     const int lowest = tree.node_depth() - 1;
     std::vector<int> seen;
-    for (int depth = lowest; depth >= std::max(bounds.widest, bounds.scope.depth); --depth) {
+    for (int depth = lowest; depth >= bounds.top_depth(); --depth) {
       for (const NodeId node : best_.nodes) {
         const IndexRange domains = tree.below(tree.above(node, depth), lowest);
         for (int domain = domains.begin; domain < domains.end; ++domain) {

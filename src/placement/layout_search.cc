@@ -89,8 +89,7 @@ class LayoutSearch {
     for (int tier = 0; tier < tiers; ++tier) depths.push_back(tree.depth_of(tier_level(tier)));
     std::ranges::sort(depths, std::greater());
     depths.erase(std::unique(depths.begin(), depths.end()), depths.end());
-    std::erase_if(depths,
-                  [&](int depth) { return depth <= std::max(bounds.widest, bounds.scope.depth); });
+    std::erase_if(depths, [&](int depth) { return depth <= bounds.top_depth(); });
     return depths;
   }
 

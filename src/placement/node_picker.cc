@@ -26,7 +26,7 @@ class Packer {
       : picker_(picker), tree_(*bounds.tree), grains_(grains.begin(), grains.end()) {
     // With one member to a node, every choice has as many nodes, so they need not be counted.
     grains_.push_back({.depth = tree_.node_depth() - (picker.one_per_node ? 1 : 0)});
-    int depth = std::max(bounds.widest, bounds.scope.depth);
+    int depth = bounds.top_depth();
     for (Grain& grain : grains_) grain.depth = depth = std::max(grain.depth, depth);
 
     in_blocks_.resize(grains_.size());
@@ -155,7 +155,7 @@ std::vector<Portion> toward_most_room(std::span<const int> room, int members) {
 
 template <class Divide>
 Nodes pick_downward(const FitCounts& counts, const Bounds& bounds, int members, Divide divide) {
-  const int depth = std::max(bounds.widest, bounds.scope.depth);
+  const int depth = bounds.top_depth();
   const IndexRange tops = bounds.tree->below(bounds.scope, depth);
   std::vector<int> room(counts[depth].begin() + tops.begin, counts[depth].begin() + tops.end);
   std::ranges::replace_if(room, [&](int count) { return count < members; }, 0);

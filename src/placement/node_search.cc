@@ -1,7 +1,6 @@
 #include "placement/node_search.h"
 
 #include <cmath>
-#include <limits>
 #include <tuple>
 
 #include "placement/node_picker.h"

@@ -29,7 +29,7 @@ struct Placement {
   Allocation allocation;
   double speed = 1;  // predicted, beside the jobs that run now
   StepProfile profile;
-  Reading reading;
+  StorageUse reading;
   PowerCharge power;
   double power_speed = 1;  // what power alone would allow
   double harm = 0;         // the effective GPUs that its draw costs other jobs

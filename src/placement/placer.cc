@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <cmath>
-#include <limits>
 
 #include "base/hash.h"
 #include "base/text.h"
@@ -22,11 +21,7 @@ const Member& first_with_gpus(const Allocation& allocation) {
 }
 
 Variant confined(Variant variant, const SharedNodeSet& nodes) {
-  for (Part& part : variant.parts) {
-    Shape shape = *part.shape;
-    shape.within.push_back(nodes);
-    part.shape = SharedShape(std::move(shape));
-  }
+  for (Part& part : variant.parts) part.shape = part.shape.confined_to(nodes);
   return variant;
 }
 

@@ -90,10 +90,7 @@ void VariantMaker::add(const Demand& demand, Variant variant,
     if (!demand.anchors.empty() && !stack->contains(demand.anchors.front())) continue;
     variants.push_back(variant);
     for (Part& part : variants.back().parts) {
-      if (part.shape->need.gpus == 0) continue;
-      Shape shape = *part.shape;
-      shape.within.push_back(stack);
-      part.shape = SharedShape(std::move(shape));
+      if (part.shape->need.gpus > 0) part.shape = part.shape.confined_to(stack);
     }
   }
 }

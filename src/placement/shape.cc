@@ -14,4 +14,10 @@ SharedShape::SharedShape(Shape shape)
     hash_ = hash_of(hash_, std::hash<SharedNodeSet>{}(nodes));
 }
 
+SharedShape SharedShape::confined_to(const SharedNodeSet& nodes) const {
+  Shape shape = *shape_;
+  shape.within.push_back(nodes);
+  return SharedShape(std::move(shape));
+}
+
 }  // namespace wattle

@@ -38,6 +38,7 @@ class SharedShape {
   const Shape& operator*() const { return *shape_; }
   const Shape* operator->() const { return shape_.get(); }
   [[nodiscard]] std::size_t hash() const { return hash_; }
+  [[nodiscard]] SharedShape confined_to(const SharedNodeSet& nodes) const;
   bool operator==(const SharedShape& other) const {
     return shape_ == other.shape_ || (hash_ == other.hash_ && *shape_ == *other.shape_);
   }
