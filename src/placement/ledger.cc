@@ -6,6 +6,12 @@ Ledger::Ledger(const Cluster& cluster) : cluster_(cluster), free_(cluster.gpus()
   for (const NodeId node : cluster.nodes.ids()) rooms_.add(Room::empty(cluster.type_of(node)));
 }
 
+Marks Ledger::marks_on(const Allocation& allocation) const {
+  Marks marks = 0;
+  for (const Member& member : allocation.members) marks |= rooms_[member.node].marks;
+  return marks;
+}
+
 template <class Change>
 void Ledger::change(NodeId node, Change apply) {
   Room& room = rooms_[node];

@@ -22,6 +22,11 @@ class Ledger {
 
   [[nodiscard]] const Cluster& cluster() const { return cluster_; }
   [[nodiscard]] const Room& room(NodeId node) const { return rooms_[node]; }
+  [[nodiscard]] bool has_room(NodeId node, const Resources& need) const {
+    return rooms_[node].capacity(need, cluster_.type_of(node), 1) > 0;
+  }
+  // Those that any of its nodes has.
+  [[nodiscard]] Marks marks_on(const Allocation& allocation) const;
   [[nodiscard]] MilliGpus free_gpus() const { return free_; }
   // Free GPUs on nodes that are partly in use.
   [[nodiscard]] MilliGpus stranded_gpus() const { return stranded_; }

@@ -88,9 +88,8 @@ void Placer::keep_those_that_fit(Request& request, std::vector<Variant> variants
       idle_.vacancy.groups.catch_up();
       for (int slot = 0; slot < idle_.vacancy.groups.slots(); ++slot) {
         const NodeId node = *idle_.vacancy.groups.group(slot).nodes.begin();
-        const Room& room = idle_.vacancy.ledger.room(node);
-        const NodeType& type = cluster().type_of(node);
-        if (shape.types[cluster().nodes[node].type] == 0 || room.capacity(shape.need, type, 1) == 0)
+        if (shape.types[cluster().nodes[node].type] == 0 ||
+            !idle_.vacancy.ledger.has_room(node, shape.need))
           continue;
         raise_ideal(request, variant, seat_gang(idle_.vacancy.ledger, variant.parts, {node}));
       }

@@ -1,6 +1,7 @@
 #include "scheduler/draw_tracker.h"
 
 #include <cmath>
+#include <numeric>
 
 namespace wattle {
 namespace {
@@ -209,11 +210,9 @@ Watts DrawTracker::unexplained(NodeId id, Time now) const {
 
 Watts DrawTracker::gpu_draw(NodeId id, Time now) const {
   const NodeState& state = nodes_[id];
+  if (is_fresh(state.gpus_read, now))
+    return std::accumulate(state.gpu_watts.begin(), state.gpu_watts.end(), Watts{0});
   Watts watts = 0;
-  if (is_fresh(state.gpus_read, now)) {
-    for (const Watts gpu : state.gpu_watts) watts += gpu;
-    return watts;
-  }
   for (const auto& seat : state.seats)
     watts += seat.draw.gpu_count() * runs_.at(seat.job).power.span();
   return watts + count_of(state.gpu_watts) * cluster_.type_of(id).gpu.idle_watts;

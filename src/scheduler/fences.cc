@@ -26,7 +26,7 @@ Marks Fences::barred(const Claim& claim, Time now) const {
   for (const Reservation& reservation : reservations_) {
     if (reservation.job == claim.id) break;
     if (claim.priority > reservation.priority && reservation.due > now) continue;
-    const bool slipped = policy_.guard_slipped && now >= reservation.promised;
+    const bool slipped = has_slipped(reservation, now);
     const Duration gap = reservation.start - now;
     const bool can_yield = claim.preemptible && claim.priority <= reservation.priority &&
                            policy_.preemption.min_run_time <= gap;

@@ -50,6 +50,10 @@ class Fences {
   // The most senior first.
   [[nodiscard]] const std::vector<Reservation>& reservations() const { return reservations_; }
   [[nodiscard]] const Reservation* reservation_of(JobId job) const;
+  // If so, predicted run times are no longer trusted on its nodes.
+  [[nodiscard]] bool has_slipped(const Reservation& reservation, Time now) const {
+    return policy_.guard_slipped && now >= reservation.promised;
+  }
   // Replaces the job's earlier one. Requires room for one more if it has none.
   void reserve(Reservation reservation, Time now);
   bool release(JobId job);

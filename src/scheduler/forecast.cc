@@ -25,11 +25,9 @@ class Future {
   std::optional<Opening> opening(const Request& request, Marks barred) {
     auto placement = state_.placer->place(request, {state_.policy.placement, barred});
     if (!placement) return std::nullopt;
-    NodeSet nodes;
-    for (const Member& member : placement->allocation.members) nodes.add(member.node);
+    const NodeSet nodes = placement->allocation.node_set();
     const auto last = std::find_if(ended_.rbegin(), ended_.rend(), [&](const JobRecord* record) {
-      return std::ranges::any_of(record->placement.allocation.members,
-                                 [&](const Member& m) { return nodes.contains(m.node); });
+      return record->placement.allocation.touches(nodes);
     });
     const Time nodes_free = last == ended_.rend() ? state_.now : (*last)->frees_at;
     return Opening{std::max({nodes_free, watts_free_at(*placement, barred), state_.now}),
@@ -67,6 +65,14 @@ std::optional<Opening> first_opening(State& state, const Request& request, Marks
       future.end_next();
   }
   return future.opening(request, barred);
+}
+
+std::optional<Opening> first_opening_with_headroom(State& state, const Request& request,
+                                                   Marks barred) {
+  std::ranges::for_each(state.headrooms, &Headroom::lift);
+  auto opening = first_opening(state, request, barred);
+  std::ranges::for_each(state.headrooms, &Headroom::restore);
+  return opening;
 }
 
 std::optional<Opening> best_opening_by(State& state, const Request& request, Marks barred,

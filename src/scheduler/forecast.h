@@ -14,6 +14,9 @@ struct Opening {
 // When and where a request first fits, if running jobs end as predicted and no others start.
 // Nothing if it does not fit even then. Changes nothing.
 std::optional<Opening> first_opening(State& state, const Request& request, Marks barred);
+// Likewise, if it may take the GPUs that queues keep free.
+std::optional<Opening> first_opening_with_headroom(State& state, const Request& request,
+                                                   Marks barred);
 
 // The best placement once the jobs expected to end by `horizon` have, and when its own nodes are
 // free.

@@ -70,6 +70,9 @@ struct JobRecord {
   bool is_protected = false;
   bool is_guest = false;  // it started on reserved nodes only because it can be preempted
 
+  [[nodiscard]] const SharedDemand& demand_at(int index) const {
+    return job.sizes.empty() ? job.demand : job.sizes[index];
+  }
   [[nodiscard]] MilliGpus needed_gpus() const { return request->demand->total_gpus(); }
   [[nodiscard]] bool has_nodes() const { return phase >= kRunning; }
   // The run time that stopping it now would lose.

@@ -56,7 +56,7 @@ PowerObserved PowerControl::plan(Time now) {
 
 void PowerControl::tell_budgets(Time now, PowerObserved& news) {
   std::vector<Watts> unexplained(tree_.size());
-  for (const NodeId node : told_fit_.ids()) {
+  for (const NodeId node : setup_.cluster->nodes.ids()) {
     if (setup_.policy.mode != PowerPolicy::kManaged) break;
     const Watts watts = draws_.unexplained(node, now);
     tree_.for_each_feed(node, [&](int feed) { unexplained[feed] += watts; });
@@ -78,7 +78,7 @@ void PowerControl::tell_budgets(Time now, PowerObserved& news) {
 }
 
 void PowerControl::tell_health(Time now, PowerObserved& news) {
-  for (const NodeId node : told_fit_.ids()) {
+  for (const NodeId node : setup_.cluster->nodes.ids()) {
     const bool fit =
         health_.is_fit(node) && !(setup_.policy.sets_caps() && leases_.is_silent(node, now));
     if (std::exchange(told_fit_[node], fit) != fit) news.nodes.push_back({node, fit});
@@ -90,7 +90,7 @@ void PowerControl::steer(Time now) {
   std::vector<Watts> budgets(tree_.feeds());
   for (int feed = 0; feed < tree_.feeds(); ++feed)
     budgets[feed] = budget(feed, limits_.lowest(feed, now, setup_.policy.lease));
-  for (const NodeId node : told_fit_.ids()) {
+  for (const NodeId node : setup_.cluster->nodes.ids()) {
     const Watts watts = draws_.most_without_gpus(node, now);
     tree_.for_each_feed(node, [&](int feed) { budgets[feed] -= watts; });
   }

@@ -80,7 +80,7 @@ bool takes_only_borrowed(State& state, const Eviction& eviction, const JobRecord
 // Quota and watts are kept for a promised job too, or others could use them up while its victims
 // leave.
 void hold_quota(State& state, const Handover& handover, int sign) {
-  const JobRecord& record = state.jobs[handover.starts.front().first];
+  const JobRecord& record = state.jobs[handover.claimant()];
   state.accounts.hold(record.owner, record.job.user, sign * record.needed_gpus(), sign, state.now);
   state.placer->power().promise(record.rank.id, kHeld,
                                 sign > 0 ? handover.starts.front().second.power : PowerCharge());
@@ -89,17 +89,14 @@ void hold_quota(State& state, const Handover& handover, int sign) {
 void begin_handover(State& state, Handover handover, const std::string& reason) {
   const Time deadline = state.now + state.policy.preemption.grace;
   handover.give_up = deadline + kLongestOverstay;
-  const JobId claimant = handover.starts.front().first;
+  const JobId claimant = handover.claimant();
   state.dequeue(claimant);
   state.jobs[claimant].phase = JobRecord::kPromised;
   hold_quota(state, handover, 1);
   for (const auto& [id, placement] : handover.starts) state.fences.hold(placement.allocation, true);
   for (const JobId id : handover.leaving) {
-    JobRecord& victim = state.jobs[id];
-    victim.phase = JobRecord::kStopping;
-    ++victim.preemptions;
-    state.preemptible.erase(id);
-    state.elastic.erase(id);
+    state.mark_stopping(id);
+    ++state.jobs[id].preemptions;
     state.set_frees_at(id, deadline);
     state.recent_preemptions.push_back(state.now);
     state.decisions.emplace_back(
@@ -119,7 +116,7 @@ bool find_new_places(State& state, Handover& handover) {
   Placer& placer = *state.placer;
   for (const JobId id : handover.leaving) placer.withdraw(state.jobs[id].placement);
   placer.commit(handover.starts.front().second);
-  const JobId claimant = handover.starts.front().first;
+  const JobId claimant = handover.claimant();
   const Marks own = state.fences.reservation_of(claimant)->mark;
   for (const JobId id : handover.leaving) {
     const JobRecord& record = state.jobs[id];

@@ -75,7 +75,7 @@ std::string fence_in_the_way(State& state, const JobRecord& record, Marks barred
   }
   for (const Reservation& reservation : state.fences.reservations()) {
     if (!fits_also_past(reservation.mark)) continue;
-    const bool slipped = state.policy.guard_slipped && state.now >= reservation.promised;
+    const bool slipped = state.fences.has_slipped(reservation, state.now);
     return fmt::format(
         "the free GPUs{} are reserved for job {}, {}",
         state.placer->power().promised(reservation.mark).empty() ? "" : " or their watts",
@@ -149,15 +149,11 @@ Explanation explain_in_line(State& state, const JobRecord& record) {
   if (ahead.jobs > 0)
     result.reason += fmt::format("; it is behind {} asking for {}", counted(ahead.jobs, "job"),
                                  describe({ahead.gpus}));
-  std::ranges::for_each(state.headrooms, &Headroom::lift);
-  const auto opening = first_opening(state, *record.request, kUnavailable);
-  std::ranges::for_each(state.headrooms, &Headroom::restore);
+  const auto opening = first_opening_with_headroom(state, *record.request, kUnavailable);
   if (!opening) return result;
   result.estimated_start = std::max(opening->time, turn_of(state, record, ahead));
   // If the opening is on fenced nodes, the job comes after what they are fenced for.
-  Marks marks = 0;
-  for (const Member& member : opening->placement.allocation.members)
-    marks |= state.placer->ledger().room(member.node).marks & barred;
+  const Marks marks = state.placer->ledger().marks_on(opening->placement.allocation) & barred;
   Time fenced_until = state.now;
   for (const MaintenanceWindow& window : state.fences.windows()) {
     if ((marks & window.mark) != 0) fenced_until = std::max(fenced_until, window.plan.end);

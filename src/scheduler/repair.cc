@@ -22,9 +22,9 @@ std::optional<Allocation> mend(State& state, const JobRecord& record, Allocation
   std::vector<NodeId> anchors;
   for (Member& member : allocation.members) {
     const Room& room = ledger.room(member.node);
-    const bool intact =
-        (room.marks & (kUnavailable | kHeld)) == 0 && (room.idle & member.gpus) == member.gpus &&
-        room.capacity(allocation.need_of(member), ledger.cluster().type_of(member.node), 1) > 0;
+    const bool intact = (room.marks & (kUnavailable | kHeld)) == 0 &&
+                        (room.idle & member.gpus) == member.gpus &&
+                        ledger.has_room(member.node, allocation.need_of(member));
     if (!intact) {
       lost.push_back(&member);
       continue;

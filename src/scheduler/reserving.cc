@@ -35,11 +35,7 @@ void plan(State& state, JobId id) {
   const bool needs_headroom = !opening && senior == 0;
   const Reservation* old = state.fences.reservation_of(id);
   const bool needed_headroom = old != nullptr && old->needs_headroom;
-  if (needs_headroom) {
-    std::ranges::for_each(state.headrooms, &Headroom::lift);
-    opening = first_opening(state, *record.request, barred);
-    std::ranges::for_each(state.headrooms, &Headroom::restore);
-  }
+  if (needs_headroom) opening = first_opening_with_headroom(state, *record.request, barred);
   if (old != nullptr) state.room_changed();
   if (!opening) {
     state.fences.release(id);

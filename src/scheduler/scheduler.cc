@@ -30,9 +30,9 @@ void Scheduler::handle(JobFound& event) {
   for (int rank = 0; rank < count_of(allocation.members); ++rank) {
     Member& member = allocation.members[rank];
     const Resources need = allocation.need_of(member);
-    const NodeType& type = ledger.cluster().type_of(member.node);
-    if (ledger.room(member.node).capacity(need, type, 1) > 0) {
-      const Member seat = ledger.room(member.node).seat(need, type);
+    if (ledger.has_room(member.node, need)) {
+      const Member seat =
+          ledger.room(member.node).seat(need, ledger.cluster().type_of(member.node));
       member = {member.node, seat.gpus, seat.mig_slots, member.need};
     } else {
       handle(overflow_[{event.id, rank}] = {member.node, need});
@@ -82,9 +82,7 @@ void Scheduler::leave_nodes(JobId id) {
   state_->vacate(id);
   state_->placer->storage().cache(record.job.demand->dataset, record.placement.allocation.members);
   // A reservation that this job was in the way of may now be only a preemption from starting.
-  Marks marks = 0;
-  for (const Member& member : record.placement.allocation.members)
-    marks |= state_->placer->ledger().room(member.node).marks;
+  const Marks marks = state_->placer->ledger().marks_on(record.placement.allocation);
   for (const Reservation& reservation : state_->fences.reservations()) {
     if ((marks & reservation.mark) != 0 && reservation.start <= state_->now)
       state_->lines.line_of(state_->jobs[reservation.job]).next_room_search = {};
@@ -248,9 +246,7 @@ void Scheduler::pass_time() {
   }
   while (!state.deadlines.empty() && state.deadlines.begin()->first <= state.now) {
     const JobId id = state.deadlines.extract(state.deadlines.begin()).value().second;
-    state.jobs[id].phase = JobRecord::kStopping;
-    state.preemptible.erase(id);
-    state.elastic.erase(id);
+    state.mark_stopping(id);
     state.decisions.emplace_back(Expire{id});
   }
   while (!state.running.empty() && state.running.begin()->first < state.now) {

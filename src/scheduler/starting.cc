@@ -67,10 +67,7 @@ Try try_to_start(State& state, JobId id, Marks barred) {
 bool has_its_nodes(const State& state, const Reservation& reservation) {
   const Allocation& allocation = reservation.allocation;
   return std::ranges::all_of(allocation.members, [&](const Member& member) {
-    return state.placer->ledger()
-               .room(member.node)
-               .capacity(allocation.need_of(member), state.placer->cluster().type_of(member.node),
-                         1) > 0;
+    return state.placer->ledger().has_room(member.node, allocation.need_of(member));
   });
 }
 

@@ -43,9 +43,7 @@ void State::attach(std::shared_ptr<const Cluster> cluster) {
 }
 
 SharedRequest State::request_for(const JobRecord& record, int size) {
-  const Job& job = record.job;
-  return placer->prepare(
-      queue_nodes->confine(record.owner.queue, job.sizes.empty() ? job.demand : job.sizes[size]));
+  return placer->prepare(queue_nodes->confine(record.owner.queue, record.demand_at(size)));
 }
 
 bool State::can_be_preempted(const JobRecord& record) const {
@@ -102,9 +100,7 @@ void State::start(JobId id, Placement placement) {
   const Marks barred = fences.barred(own, now);
   own.preemptible = false;
   const Marks tolerated = fences.barred(own, now) & ~barred & fences.reserved_ahead_of({});
-  record.is_guest = std::ranges::any_of(placement.allocation.members, [&](const Member& member) {
-    return (placer->ledger().room(member.node).marks & tolerated) != 0;
-  });
+  record.is_guest = (placer->ledger().marks_on(placement.allocation) & tolerated) != 0;
   record.phase = JobRecord::kRunning;
   record.placement = std::move(placement);
   record.started = now;
@@ -112,9 +108,8 @@ void State::start(JobId id, Placement placement) {
   record.gpu_watts.reset();
   record.frees_at = now + (record.is_guest ? policy.preemption.min_run_time : record.estimate);
   occupy(id);
-  const Job& job = record.job;
-  decisions.emplace_back(Start{id, job.sizes.empty() ? job.demand : job.sizes[record.size],
-                               record.placement.allocation, record.placement.speed});
+  decisions.emplace_back(Start{id, record.demand_at(record.size), record.placement.allocation,
+                               record.placement.speed});
 }
 
 void State::occupy(JobId id) {
@@ -146,6 +141,12 @@ void State::set_frees_at(JobId id, Time time) {
   auto entry = running.extract({jobs[id].frees_at, id});
   entry.value().first = jobs[id].frees_at = time;
   running.insert(std::move(entry));
+}
+
+void State::mark_stopping(JobId id) {
+  jobs[id].phase = JobRecord::kStopping;
+  preemptible.erase(id);
+  elastic.erase(id);
 }
 
 }  // namespace wattle

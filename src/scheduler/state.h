@@ -17,9 +17,11 @@ namespace wattle {
 // Jobs that are being preempted, and what starts in their room once they have all gone.
 struct Handover {
   std::vector<JobId> leaving;
-  std::vector<std::pair<JobId, Placement>>
-      starts;  // the preemptor, and then any jobs that only move
+  // The claimant, and then any jobs that only move.
+  std::vector<std::pair<JobId, Placement>> starts;
   Time give_up{};
+
+  [[nodiscard]] JobId claimant() const { return starts.front().first; }
 };
 
 // All that the scheduler knows. Each step of a decision is a function over it, in a file of its
@@ -49,6 +51,8 @@ struct State {
   void occupy(JobId id);
   void vacate(JobId id);
   void set_frees_at(JobId id, Time time);
+  // A job that has been told to leave is no longer preempted or resized.
+  void mark_stopping(JobId id);
   // Only jobs with a time limit or checkpoints can use nodes that wait for a late reservation, so
   // the fewer of those there are, the fewer reservations are worth their idle time.
   [[nodiscard]] int reservation_depth() const;
@@ -73,8 +77,8 @@ struct State {
   std::set<JobId> preemptible;                 // of those running
   std::set<JobId> elastic;                     // likewise
   std::vector<Handover> handovers;
-  std::vector<std::pair<JobId, Allocation>>
-      broken;  // gangs that just lost a node, and where they ran
+  // Gangs that have just lost a node, and where they ran.
+  std::vector<std::pair<JobId, Allocation>> broken;
   std::deque<Time> recent_preemptions;
   std::set<Time> power_wait_ends;
 

@@ -23,16 +23,12 @@ class Search {
     }
     std::optional<Eviction> result;
     if (const auto placement = place()) {
-      NodeSet nodes;
-      for (const Member& member : placement->allocation.members) nodes.add(member.node);
-      const auto elsewhere = [&](const Victim& victim) {
-        return std::ranges::none_of(placement_of(victim).allocation.members,
-                                    [&](const Member& m) { return nodes.contains(m.node); });
-      };
+      const NodeSet nodes = placement->allocation.node_set();
       // One that the first choice does not touch may be cheaper than one that it does.
       if (count_of(gone) > kMostToReconsider) {
         reprieve(gone, [&](const Victim& victim) {
-          return elsewhere(victim) && leaves_watts(victim, *placement);
+          return !placement_of(victim).allocation.touches(nodes) &&
+                 leaves_watts(victim, *placement);
         });
       }
       std::ranges::stable_sort(gone, std::greater(), &Victim::cost);

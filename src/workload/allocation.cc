@@ -1,5 +1,6 @@
 #include "workload/allocation.h"
 
+#include <algorithm>
 #include <unordered_set>
 
 namespace wattle {
@@ -12,6 +13,17 @@ std::vector<NodeId> Allocation::nodes() const {
     if (seen.insert(member.node.value).second) result.push_back(member.node);
   }
   return result;
+}
+
+NodeSet Allocation::node_set() const {
+  NodeSet set;
+  for (const Member& member : members) set.add(member.node);
+  return set;
+}
+
+bool Allocation::touches(const NodeSet& others) const {
+  return std::ranges::any_of(members,
+                             [&](const Member& member) { return others.contains(member.node); });
 }
 
 MilliGpus Allocation::total_gpus() const {

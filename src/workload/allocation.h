@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "base/ids.h"
+#include "cluster/node_set.h"
 #include "workload/resources.h"
 
 namespace wattle {
@@ -23,6 +24,8 @@ struct Allocation {
   [[nodiscard]] const Resources& need_of(const Member& member) const { return needs[member.need]; }
   // In rank order, each once.
   [[nodiscard]] std::vector<NodeId> nodes() const;
+  [[nodiscard]] NodeSet node_set() const;
+  [[nodiscard]] bool touches(const NodeSet& others) const;
   [[nodiscard]] MilliGpus total_gpus() const;
   bool operator==(const Allocation&) const = default;
 };
