@@ -5,10 +5,9 @@
 #include "scheduler/repair.h"
 #include "scheduler/resizing.h"
 #include "scheduler/starting.h"
+#include "scheduler/timers.h"
 
 namespace wattle {
-
-using namespace std::chrono_literals;
 
 Scheduler::Scheduler(std::shared_ptr<const Cluster> cluster, Policy policy)
     : state_(std::make_unique<State>(cluster, std::move(policy))), cluster_(std::move(cluster)) {}
@@ -239,44 +238,10 @@ void Scheduler::rebuild(std::shared_ptr<const Cluster> cluster,
 
 void Scheduler::handle(MaintenancePlanned& event) { state_->fences.add_window(std::move(event)); }
 
-void Scheduler::pass_time() {
-  State& state = *state_;
-  while (!state.delayed.empty() && state.delayed.begin()->first <= state.now) {
-    state.enqueue(state.delayed.extract(state.delayed.begin()).value().second.id);
-  }
-  while (!state.deadlines.empty() && state.deadlines.begin()->first <= state.now) {
-    const JobId id = state.deadlines.extract(state.deadlines.begin()).value().second;
-    state.mark_stopping(id);
-    state.decisions.emplace_back(Expire{id});
-  }
-  while (!state.running.empty() && state.running.begin()->first < state.now) {
-    const JobId id = state.running.begin()->second;
-    const JobRecord& record = state.jobs[id];
-    Time end =
-        state.now + (record.is_guest ? 1min : Predictor::still_to_run(state.now - record.started));
-    if (const Time limit = record.started + record.job.time_limit.value_or(kNever);
-        limit > state.now)
-      end = std::min(end, limit);
-    state.set_frees_at(id, end);
-  }
-  for (auto& ends = state.power_wait_ends; !ends.empty() && *ends.begin() <= state.now;) {
-    ends.erase(ends.begin());
-    state.room_changed();
-  }
-  if (state.fences.sort_by_seniority(state.now)) state.room_changed();
-  const auto stops_being_choosy = [&](const Reservation& r) {
-    return r.wanted_speed > 0 && r.choosy_until <= state.now;
-  };
-  if (state.fences.drop_past_windows(state.now) ||
-      std::ranges::any_of(state.fences.reservations(), stops_being_choosy)) {
-    state.room_changed();
-  }
-}
-
 std::vector<Decision> Scheduler::decide(Time now) {
   State& state = *state_;
   state.now = now;
-  pass_time();
+  pass_time(state);
   finish_handovers(state);
   repair_gangs(state);
   if (state.policy.queueing) {
@@ -289,26 +254,7 @@ std::vector<Decision> Scheduler::decide(Time now) {
   return std::exchange(state.decisions, {});
 }
 
-Time Scheduler::next_wake_up() const {
-  const State& state = *state_;
-  Time next = kNever;
-  const auto by = [&](Time time) {
-    if (time > state.now) next = std::min(next, time);
-  };
-  if (!state.delayed.empty()) by(state.delayed.begin()->first);
-  if (!state.deadlines.empty()) by(state.deadlines.begin()->first);
-  for (const Handover& handover : state.handovers) by(handover.give_up);
-  if (!state.elastic.empty() && state.placer->ledger().free_gpus() >= kMilli) by(state.now + 5min);
-  if (state.lines.jobs() == 0) return next;
-
-  if (state.unfinished) by(state.now + 1s);
-  if (!state.power_wait_ends.empty()) by(*state.power_wait_ends.begin());
-  // Jobs become preemptible as they age, and the hourly budget comes back.
-  if (!state.preemptible.empty() || !state.elastic.empty()) by(state.now + 1min);
-  for (const Reservation& reservation : state.fences.reservations()) by(reservation.choosy_until);
-  for (const MaintenanceWindow& window : state.fences.windows()) by(window.plan.end);
-  return next;
-}
+Time Scheduler::next_wake_up() const { return next_timer(*state_); }
 
 Explanation Scheduler::explain(JobId id, Time now) {
   state_->now = now;

@@ -43,9 +43,6 @@ class Scheduler {
   void handle(const JobProtected& event);
   void handle(const PolicyChanged& event);
   void handle(const UsageRestored& event);
-  // Takes every job off and out of line, calls `change`, and puts them all back.
-  void rebuild(std::shared_ptr<const Cluster> cluster, const std::function<void()>& change);
-  void release_overflow(JobId id, std::optional<int> member);
   void handle(const JobEnded& event);
   void handle(const JobInterrupted& event);
   void handle(const Checkpointed& event);
@@ -55,9 +52,12 @@ class Scheduler {
   void handle(ClusterChanged& event);
   void handle(MaintenancePlanned& event);
   void handle(const PowerObserved& event);
+
+  // Takes every job off and out of line, calls `change`, and puts them all back.
+  void rebuild(std::shared_ptr<const Cluster> cluster, const std::function<void()>& change);
+  void release_overflow(JobId id, std::optional<int> member);
   void update_service(NodeId node);
   void leave_nodes(JobId id);
-  void pass_time();
 
   std::unique_ptr<State> state_;
   // Kept here as well as in the ledger, which a new cluster replaces.
