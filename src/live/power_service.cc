@@ -1,7 +1,5 @@
 #include "live/power_service.h"
 
-#include <fmt/core.h>
-
 #include "base/text.h"
 #include "live/core.h"
 
@@ -10,28 +8,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kAlarmKinds = std::to_array<const char*>(
-    {"over_limit", "budget_too_low", "silent_agent", "cap_not_applied", "stale_reading",
-     "absurd_reading", "telemetry_source", "hot_node", "failing_node", "idle_job"});
-constexpr int kAgentSource = -1;
-
 std::string short_name(const std::string& name) {
   return all_digits(name.substr(0, name.find('.'))) ? name : name.substr(0, name.find('.'));
-}
-
-// A GPU that does not say what it holds may be uncapped.
-std::vector<CapState> cap_states(const AgentReport& report, const NodeType& type) {
-  const Watts rated = type.gpu.max_watts;
-  std::vector<CapState> states(type.gpus, {rated, rated, rated});
-  for (const GpuReading& gpu : report.reading.gpus) {
-    const auto is_sane = [&](Figure watts) { return watts > 0 && watts < 4 * rated; };
-    if (!is_sane(gpu.cap)) continue;
-    const bool is_set = report.sets_caps && is_sane(gpu.min_cap) && is_sane(gpu.max_cap) &&
-                        gpu.min_cap <= gpu.max_cap;
-    states[gpu.index] = {*gpu.cap, is_set ? *gpu.min_cap : *gpu.cap,
-                         is_set ? *gpu.max_cap : *gpu.cap};
-  }
-  return states;
 }
 
 }  // namespace
@@ -181,88 +159,8 @@ std::vector<Watts> PowerService::feed_draws(Time now) const {
   return draws;
 }
 
-void PowerService::raise_alarms(Core& core) {
-  const Time now = core.now();
-  alarms_ = control_->alarms(now);
-  const std::vector<Watts> draws = feed_draws(now);
-  for (int feed = 0; feed < count_of(draws); ++feed) {
-    const Watts excess = draws[feed] - control_->limits().at(feed, now);
-    if (excess > 0) {
-      alarms_.push_back({"over_limit", control_->tree()[feed].spec.name,
-                         fmt::format("it draws {:.0f} W more than its limit", excess)});
-    }
-  }
-  for (const auto& poller : pollers_) {
-    for (const auto& [url, cause] : poller->failures())
-      alarms_.push_back({"telemetry_source", url, cause});
-  }
-  for (const auto& [id, run] : control_->draws().runs()) {
-    const Job& job = core.jobs().at(id).job;
-    if (job.demand->total_gpus() == 0 || now - run.busy_at < policy_.idle_after) continue;
-    alarms_.push_back(
-        {"idle_job", job.name,
-         fmt::format("it has held {} idle for {}", describe({job.demand->total_gpus()}),
-                     format_duration(now - run.busy_at))});
-  }
-  // Figures stay out of the log, where every change would be a line.
-  for (const char* kind : kAlarmKinds) {
-    std::vector<std::string> subjects;
-    for (const Alarm& alarm : alarms_) {
-      if (alarm.kind == kind) subjects.push_back(alarm.subject);
-    }
-    if (!subjects.empty() || is_measuring() || control_->tree().feeds() > 0)
-      core.alarms().set(kind, subjects.empty() ? "" : some_of(subjects) + "; see wattle power");
-  }
-}
-
 void PowerService::require_control() const {
   if (!control_) throw ServiceError("the cluster's nodes are not known yet");
-}
-
-void PowerService::log_caps(Core& core, AgentRecord& agent, const std::vector<Watts>& caps) {
-  const auto is_near = [](Watts a, Watts b) { return std::abs(a - b) < 0.05 * b; };
-  if (std::ranges::equal(caps, agent.logged, is_near)) return;
-  agent.logged = caps;
-  std::vector<std::string> texts(caps.size());
-  std::ranges::transform(caps, texts.begin(), [](Watts cap) { return fmt::format("{:.0f}", cap); });
-  core.report({"cap", agent.report.reading.name, "its GPUs get " + join(texts) + " W"});
-}
-
-AgentLease PowerService::answer(Core& core, AgentReport report) {
-  if (must_rebuild_ || jobs_changed_) tick(core);
-  require_control();
-  const auto node = find_node(report.reading.name);
-  if (!node)
-    throw InputError("the cluster has no node " + quote(report.reading.name), "give --node");
-  const NodeType& type = core.cluster().type_of(*node);
-  if (count_of(report.reading.gpus) > type.gpus) {
-    throw InputError(fmt::format("the agent has {}, and the scheduler knows of {}",
-                                 counted(count_of(report.reading.gpus), "GPU"), type.gpus),
-                     "check the node's device plugin and its type");
-  }
-  AgentRecord& agent = agents_[core.cluster().nodes[*node].name];
-  if (report.process == agent.report.process && report.sequence <= agent.report.sequence)
-    throw InputError("a later report has overtaken this one", "send another");
-  report.reading.at = agent.heard = core.now();
-  agent.report = std::move(report);
-  agent.held = cap_states(agent.report, type);
-  control_->leases().report(*node, agent.held, core.now());
-  observe(core, agent.report.reading);
-  readings_[{agent.report.reading.name, kAgentSource, true}] = agent.report.reading;
-
-  AgentLease lease{.period = policy_.period, .safe_share = control_->safe_share(*node)};
-  lease.sets_caps = policy_.sets_caps() && !core.is_dry_run() && !core.pause().released;
-  lease.hands_back = core.pause().released;
-  if (!policy_.sets_caps() || !core.may_act() || !agent.report.sets_caps) return lease;
-  lease.length = policy_.lease;
-  if (core.pause().caps) return lease;
-  const std::vector<Watts> caps = control_->leases().grant(*node);
-  for (const GpuReading& gpu : agent.report.reading.gpus) {
-    lease.caps[gpu.uuid] = caps[gpu.index];
-    agent.held[gpu.index].cap = std::max(agent.held[gpu.index].cap, caps[gpu.index]);
-  }
-  log_caps(core, agent, caps);
-  return lease;
 }
 
 void PowerService::change_limits(Core& core, const Value& request) {
