@@ -40,15 +40,9 @@ PastRun record_of(const Core& core, const LiveJob& live) {
 }  // namespace
 
 Chronicler::Chronicler(std::string path, Duration retention)
-    : path_(std::move(path)), retention_(retention), thread_([this] { work(); }) {}
-
-Chronicler::~Chronicler() {
-  std::unique_lock lock(mutex_);
-  stopping_ = true;
-  lock.unlock();
-  signal_.notify_one();
-  thread_.join();
-}
+    : path_(std::move(path)),
+      retention_(retention),
+      thread_([this](const std::stop_token& stop) { work(stop); }) {}
 
 bool Chronicler::has_room() {
   const bool has = waiting_.runs.size() + waiting_.actions.size() < kMostWaiting;
@@ -83,12 +77,12 @@ void Chronicler::tick(Core& core) {
   core.alarms().set("history", failure_);
 }
 
-void Chronicler::work() {
+void Chronicler::work(const std::stop_token& stop) {
   std::optional<HistoryStore> store;
   HistoryBatch batch;
   std::unique_lock lock(mutex_);
   for (bool is_last = false; !is_last;) {
-    is_last = signal_.wait_for(lock, 1s, [this] { return stopping_; });
+    is_last = signal_.wait_for(lock, stop, 1s, [&] { return stop.stop_requested(); });
     if (batch.empty()) batch = std::exchange(waiting_, {});
     if (batch.empty() && store) continue;
     lock.unlock();

@@ -15,7 +15,6 @@ namespace wattle {
 class Chronicler : public Service {
  public:
   Chronicler(std::string path, Duration retention);
-  ~Chronicler() override;
 
   void tick(Core& core) override;
   void applying(const Core& core, const Event& event) override;
@@ -24,18 +23,17 @@ class Chronicler : public Service {
 
  private:
   [[nodiscard]] bool has_room();
-  void work();
+  void work(const std::stop_token& stop);
 
   std::string path_;
   Duration retention_;
   std::set<std::string> stopped_;  // jobs whose present run Wattle has ended
   mutable std::mutex mutex_;
-  std::condition_variable signal_;
+  std::condition_variable_any signal_;
   HistoryBatch waiting_;
   std::string failure_;
   std::int64_t dropped_ = 0;
-  bool stopping_ = false;
-  std::thread thread_;
+  std::jthread thread_;
 };
 
 }  // namespace wattle

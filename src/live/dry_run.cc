@@ -44,7 +44,7 @@ void DryRun::decided(const Core& core, const std::vector<Decision>& decisions) {
 }
 
 void DryRun::acted(const Core& /*core*/, const Action& action) {
-  if (count_of(actions_) == kRowsKept) actions_.erase(actions_.begin());
+  if (count_of(actions_) == kRowsKept) actions_.pop_front();
   actions_.push_back(action);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 
 #include "cluster/topology.h"
@@ -33,7 +34,7 @@ class DryRun : public Service {
 
   std::optional<Topology> topology_;
   std::map<std::string, Row> rows_;
-  std::vector<Action> actions_;
+  std::deque<Action> actions_;
   std::int64_t sequence_ = 0;
 };
 

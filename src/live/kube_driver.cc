@@ -52,10 +52,15 @@ KubeDriver::KubeDriver(Core& core, HttpEndpoint server, const KubeOptions& optio
 
 bool KubeDriver::leads() const { return !lease_ || (lease_->is_held() && lease_->term() == term_); }
 
-void KubeDriver::take_pod(KubePod pod) {
+bool KubeDriver::is_shadowed(const KubePod& pod) const {
+  if (!core_.is_dry_run() || !pod.ours) return false;
   const bool is_new =
       pods_.find(pod.uid) == nullptr && (pod.node.empty() || pod_watch_.is_current());
-  if (core_.is_dry_run() && pod.ours && (is_new || shadowed_.contains(pod.uid))) {
+  return is_new || shadowed_.contains(pod.uid);
+}
+
+void KubeDriver::take_pod(KubePod pod) {
+  if (is_shadowed(pod)) {
     Shadowed& shadowed = shadowed_[pod.uid];
     shadowed = {pod, pod.bound && shadowed.real.bound ? shadowed.seen : wall_time()};
     pod.node.clear();
@@ -65,8 +70,8 @@ void KubeDriver::take_pod(KubePod pod) {
 }
 
 void KubeDriver::reveal_shadowed() {
-  std::set<std::string> incomplete;
   if (shadowed_.empty()) return;
+  std::set<std::string> incomplete;
   pods_.visit_waiting("", [&](const WaitingGang& gang) {
     for (const KubePod* pod : gang.pods) {
       if (!gang.job) incomplete.insert(pod->uid);
@@ -83,11 +88,23 @@ void KubeDriver::reveal_shadowed() {
   });
 }
 
+// The note can be large, and is the same for many turns.
+void KubeDriver::follow_leaders_pause() {
+  if (lease_->note() != note_seen_) {
+    note_seen_ = lease_->note();
+    leaders_pause_ = pause_in_note(note_seen_);
+  }
+  if (leaders_pause_) core_.set_pause(*leaders_pause_);
+}
+
 // Whatever was under way while another might lead is settled by listing the pods again.
 void KubeDriver::follow_lease() {
   if (!lease_) return;
   const bool is_new_term = std::exchange(term_, lease_->term()) != lease_->term();
-  if (is_new_term || !lease_->is_held()) take_note(core_, lease_->note(), is_new_term);
+  if (is_new_term)
+    take_note(core_, lease_->note());
+  else if (!lease_->is_held())
+    follow_leaders_pause();
   if (std::exchange(pause_seen_, core_.pause()) != core_.pause()) lease_->renew_soon();
   lease_->tick();
   if (leads() && (!led_ || is_new_term)) {

@@ -37,7 +37,9 @@ class KubeDriver : public Driver {
     Time seen{};
   };
 
+  [[nodiscard]] bool is_shadowed(const KubePod& pod) const;
   void take_pod(KubePod pod);
+  void follow_leaders_pause();
   void follow_lease();
   void follow_related();
   [[nodiscard]] bool leads() const;
@@ -64,6 +66,8 @@ class KubeDriver : public Driver {
   bool announced_ = false;
   int policy_seen_ = 0;
   Pause pause_seen_;
+  std::string note_seen_;
+  std::optional<Pause> leaders_pause_;  // as that note has it
   Time retry_refused_at_{};
 };
 

@@ -57,7 +57,7 @@ void SlurmDriver::turn() {
   core_.set_in_charge(is_current_);
   if (!is_current_) return;
   if (!std::exchange(has_answered_, true) && !options_.state.empty())
-    take_note(core_, current_text(options_.state + "/note.json"), true);
+    take_note(core_, current_text(options_.state + "/note.json"));
   for (const Decision& decision : core_.decide()) carry_out(decision);
   if (core_.may_act()) state_reasons();
   keep_state();
@@ -96,8 +96,8 @@ void SlurmDriver::take(Snapshot snapshot) {
 
 void SlurmDriver::follow(Entry& entry, const SlurmJob& job) {
   const bool is_shadowed = core_.is_dry_run() && job.per_node.gpus > 0 && job.unsteerable.empty() &&
-                           (!job.has_nodes() || (has_answered_ && !entry.was_shadowed));
-  entry.was_shadowed = true;
+                           (!job.has_nodes() || (has_answered_ && !entry.was_seen));
+  entry.was_seen = true;
   if (job.has_nodes() && !is_shadowed) return follow_running(entry, job);
 
   const auto wish = [](const SlurmJob& of) {

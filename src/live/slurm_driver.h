@@ -42,7 +42,7 @@ class SlurmDriver : public Driver {
     Time requeue_at = kNever;
     Time next_reason{};
     int stale_choices = 0;
-    bool was_shadowed = false;
+    bool was_seen = false;
   };
 
   void take(Snapshot snapshot);

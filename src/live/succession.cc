@@ -7,6 +7,14 @@
 #include "io/value.h"
 
 namespace wattle {
+namespace {
+
+Pause read_pause(const Value& paused) {
+  const auto is_on = [&](const char* what) { return paused[what].text() == "true"; };
+  return {is_on("preemption"), is_on("caps"), is_on("all"), is_on("released")};
+}
+
+}  // namespace
 
 std::string note_for_successor(const Core& core) {
   // An object's annotations may take 256 KiB, and the lightest users matter least.
@@ -24,22 +32,26 @@ std::string note_for_successor(const Core& core) {
                                      {"usage", used}}));
 }
 
-void take_note(Core& core, const std::string& note, bool with_usage) {
+void take_note(Core& core, const std::string& note) {
   if (note.empty()) return;
   try {
     const Value document = parse_json(note);
-    const auto is_paused = [&](const char* what) {
-      return document["paused"][what].text() == "true";
-    };
-    core.set_pause(
-        {is_paused("preemption"), is_paused("caps"), is_paused("all"), is_paused("released")});
-    if (!with_usage) return;
+    core.set_pause(read_pause(document["paused"]));
     UsageRestored restored{.at = parse_timestamp(document["at"].text())};
     for (const Value& account : document["usage"].items())
       restored.usage[account.key()] = parse_number(account.text());
     core.apply(std::move(restored));
   } catch (const std::runtime_error& error) {
-    if (with_usage) log_line(std::string("cannot read the last leader's note: ") + error.what());
+    log_line(std::string("cannot read the last leader's note: ") + error.what());
+  }
+}
+
+std::optional<Pause> pause_in_note(const std::string& note) {
+  if (note.empty()) return std::nullopt;
+  try {
+    return read_pause(parse_json(note)["paused"]);
+  } catch (const std::runtime_error&) {
+    return std::nullopt;
   }
 }
 
