@@ -1,15 +1,12 @@
 #pragma once
 
 #include <map>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "kubernetes/pod_book.h"
 
 namespace wattle {
-
-using GangMembers = std::vector<const MarkedPod*>;
 
 // What the disruption budgets still allow, as gangs are taken out of them.
 class Budgets {

@@ -12,8 +12,6 @@
 namespace wattle {
 namespace {
 
-using Pods = std::vector<const MarkedPod*>;
-
 Role read_role(const MarkedPod& pod, const Surroundings& around) {
   NodeDirectory& nodes = around.nodes;
   const NodeRules rules = rules_with_volumes(pod.spec, around.related);
@@ -40,9 +38,10 @@ std::vector<NodeId> anchors_of(const GangPods& pods, NodeDirectory& nodes) {
 }
 
 // `roles` has one for each of `members`. Equal ones become one role.
-GangJob assemble(const Pods& members, const std::vector<Role>& roles, const JobDraft& draft) {
+GangJob assemble(const GangMembers& members, const std::vector<Role>& roles,
+                 const JobDraft& draft) {
   std::vector<Role> distinct;
-  std::vector<Pods> groups;
+  std::vector<GangMembers> groups;
   for (std::size_t i = 0; i < members.size(); ++i) {
     const auto index = std::ranges::find(distinct, roles[i]) - distinct.begin();
     if (index == std::ssize(distinct)) {
@@ -71,7 +70,7 @@ void forget_degrees(JobDraft& draft) {
 }
 
 GangJob make_job(GangPods& pods, const Surroundings& around) {
-  Pods all = pods.pending;
+  GangMembers all = pods.pending;
   for (const MarkedPod* pod : all) {
     if (!pod->markings.obstacle.code.empty()) throw Obstacle(pod->markings.obstacle);
   }
@@ -131,7 +130,7 @@ GangJob make_gang_job(GangPods pods, const Surroundings& around) {
   return or_obstacle([&] { return make_job(pods, around); });
 }
 
-GangJob make_found_job(const Pods& pods, const Surroundings& around) {
+GangJob make_found_job(const GangMembers& pods, const Surroundings& around) {
   return or_obstacle([&] {
     JobDraft draft = read_gang_settings(pods, around.nodes).draft;
     if (count_of(pods) != stated_size(pods)) forget_degrees(draft);

@@ -15,10 +15,12 @@ struct MarkedPod {
   Quantities requests;
 };
 
+using GangMembers = std::vector<const MarkedPod*>;
+
 // A gang's pods that have not been deleted, by their state.
 struct GangPods {
-  std::vector<const MarkedPod*> pending;
-  std::vector<const MarkedPod*> placed;
+  GangMembers pending;
+  GangMembers placed;
   std::vector<NodeId> placed_on;  // one for each of `placed`
   int succeeded = 0;
   bool follows_plan = true;  // if an earlier leader left one half done
@@ -45,7 +47,7 @@ struct Surroundings {
 // gang's size follow one at a time. Requires a pending pod.
 GangJob make_gang_job(GangPods pods, const Surroundings& around);
 // The job of pods that have nodes already, in the order given.
-GangJob make_found_job(const std::vector<const MarkedPod*>& pods, const Surroundings& around);
+GangJob make_found_job(const GangMembers& pods, const Surroundings& around);
 
 bool in_rank_order(const MarkedPod* a, const MarkedPod* b);
 // A pod's key in a gang's plan.

@@ -19,7 +19,7 @@ void narrow(Role& role, NodeDirectory& nodes, Keeps keeps) {
 bool only_avoid_each_others_nodes(const GangPods& pods, const std::vector<Role>& roles) {
   const PeerRules& rules = pods.pending.front()->spec.peers;
   return rules.with.empty() && rules.spreads.empty() &&
-         std::ranges::count(rules.without, "kubernetes.io/hostname", &PeerRules::Term::key) ==
+         std::ranges::count(rules.without, kHostnameLabel, &PeerRules::Term::key) ==
              std::ssize(rules.without) &&
          std::ranges::count(roles, roles.front()) == std::ssize(roles) &&
          std::ranges::all_of(pods.pending,

@@ -51,7 +51,7 @@ void read_settings(const MarkedPod& pod, bool for_role, NodeDirectory& nodes, Ga
 
 }  // namespace
 
-int stated_size(const std::vector<const MarkedPod*>& pods) {
+int stated_size(const GangMembers& pods) {
   const Markings& first = pods.front()->markings;
   if (first.setting("gang").empty()) {
     if (first.setting("gang_size").empty()) return 1;
@@ -83,7 +83,7 @@ void read_role_settings(const MarkedPod& pod, NodeDirectory& nodes, JobDraft& dr
   draft = std::move(result.draft);
 }
 
-GangSettings read_gang_settings(const std::vector<const MarkedPod*>& pods, NodeDirectory& nodes) {
+GangSettings read_gang_settings(const GangMembers& pods, NodeDirectory& nodes) {
   const KubePod& first = pods.front()->spec;
   GangSettings result{
       {.job = {

@@ -7,14 +7,14 @@ namespace wattle {
 
 // Each throws InputError for markings that cannot be read, or that the gang's pods disagree on.
 
-int stated_size(const std::vector<const MarkedPod*>& pods);
+int stated_size(const GangMembers& pods);
 void read_role_settings(const MarkedPod& pod, NodeDirectory& nodes, JobDraft& draft);
 
 struct GangSettings {
   JobDraft draft;
   std::string shared_label;  // that is no level of the cluster, and all its nodes must agree on
 };
-GangSettings read_gang_settings(const std::vector<const MarkedPod*>& pods, NodeDirectory& nodes);
+GangSettings read_gang_settings(const GangMembers& pods, NodeDirectory& nodes);
 
 // Gives the job a queue that its namespace may use. Throws Obstacle if it names what is not
 // granted.

@@ -14,11 +14,7 @@ HandedBack hand_back_pods(KubeApi& api) {
       (pod.bound ? result.running : result.stranded).push_back(pod.full_name());
     if (!pod.bound && !pod.node.empty()) result.pinned.push_back(pod.full_name());
     if (!pod.has_our_gate) return;
-    const Value gates = Value::list({Value::map({{"$patch", "delete"}, {"name", kGate}})});
-    writes.push_back(
-        {"PATCH", object_path("v1", "pods", pod.space, pod.name),
-         to_compact_json(Value::map({{"spec", Value::map({{"schedulingGates", gates}})}})),
-         "application/strategic-merge-patch+json"});
+    writes.push_back(ungate_request(pod));
     result.ungated.push_back(pod.full_name());
   });
   Related owners;

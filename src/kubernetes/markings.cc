@@ -94,8 +94,7 @@ class Reader {
       offer("segment_level", level);
     }
     // Where Kueue has chosen the nodes itself, its selectors say all that there is to say.
-    if (std::ranges::count(pod_.rules.selector, "kubernetes.io/hostname", &Requirement::key) > 0)
-      return;
+    if (std::ranges::count(pod_.rules.selector, kHostnameLabel, &Requirement::key) > 0) return;
     const std::string kueue = "kueue.x-k8s.io/podset-";
     offer("require", pod_.mark(kueue + "required-topology"));
     offer("prefer", pod_.mark(kueue + "preferred-topology"));

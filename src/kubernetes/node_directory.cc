@@ -220,7 +220,7 @@ const Topology& NodeDirectory::topology() {
 }
 
 std::optional<Level> NodeDirectory::level_of(const std::string& key) {
-  if (key == "kubernetes.io/hostname") return Level{Level::kNode};
+  if (key == kHostnameLabel) return Level{Level::kNode};
   const auto [entry, added] = levels_.try_emplace(key);
   if (!added) return entry->second;
   const auto is_same = [&](Level level) {

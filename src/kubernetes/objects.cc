@@ -12,11 +12,6 @@
 namespace wattle {
 namespace {
 
-template <class Test>
-bool any_item(const Value& list, Test test) {
-  return std::ranges::any_of(list.items(), test);
-}
-
 int integer(const Value& value, int fallback) {
   constexpr int kMost = std::numeric_limits<int>::max();
   return value.is_null() ? fallback
@@ -181,9 +176,10 @@ KubeNode read_node(const Value& object) {
   }
   if (object["spec"]["unschedulable"].text() == "true")
     node.taints.push_back({"node.kubernetes.io/unschedulable", "", "NoSchedule"});
-  node.usable = !any_item(object["status"]["conditions"], [](const Value& condition) {
-    return condition["type"].text() == "Ready" && condition["status"].text() != "True";
-  });
+  node.usable =
+      std::ranges::none_of(object["status"]["conditions"].items(), [](const Value& condition) {
+        return condition["type"].text() == "Ready" && condition["status"].text() != "True";
+      });
   return node;
 }
 

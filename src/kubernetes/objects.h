@@ -2,7 +2,6 @@
 
 #include <compare>
 #include <map>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -19,6 +18,7 @@ constexpr const char* kPinAnnotation = "wattle.dev/pinned-to";
 constexpr const char* kPlanAnnotation = "wattle.dev/plan";
 constexpr const char* kSuspendedAnnotation = "wattle.dev/suspended";
 constexpr const char* kRequired = "requiredDuringSchedulingIgnoredDuringExecution";
+constexpr const char* kHostnameLabel = "kubernetes.io/hostname";
 // Made-up resources, for GPUs that come through claims and for host ports.
 constexpr const char* kClaimedGpus = "GPUs by resource claim";
 constexpr std::string_view kHostPort = "host port ";

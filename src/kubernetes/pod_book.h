@@ -59,7 +59,7 @@ class PodBook {
   [[nodiscard]] bool holds_room(const std::string& uid) const;
   [[nodiscard]] const std::string& gang_of(JobId job) const { return jobs_[job].gang; }
   // Those of a gang that hold room.
-  [[nodiscard]] std::vector<const MarkedPod*> placed(const std::string& gang) const;
+  [[nodiscard]] GangMembers placed(const std::string& gang) const;
   // How many pods that have not ended a Job or JobSet has.
   [[nodiscard]] int pods_of(const std::string& space, const Reference& owner) const;
   // Gangs that hold room and cannot run, since some of their pods wait or are pinned but not bound.

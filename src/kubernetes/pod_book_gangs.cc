@@ -36,7 +36,7 @@ GangPods PodBook::pods_in(const Gang& gang) const {
 // Pods that another replica or an earlier run placed become one job, so that they count toward
 // quotas and can be preempted. With markings that cannot be read, they stay foreign.
 void PodBook::adopt(const std::string& key) {
-  std::vector<const MarkedPod*> found;
+  GangMembers found;
   bool has_new = false;
   for (const std::string& uid : gangs_[key].uids) {
     const Pod& pod = pods_.at(uid);
@@ -158,9 +158,9 @@ void PodBook::give_up_plan(const std::string& gang) {
   if (std::exchange(gangs_.at(gang).follows_plan, false)) changed_gangs_.insert(gang);
 }
 
-std::vector<const MarkedPod*> PodBook::placed(const std::string& gang) const {
+GangMembers PodBook::placed(const std::string& gang) const {
   const auto found = gangs_.find(gang);
-  return found == gangs_.end() ? std::vector<const MarkedPod*>() : pods_in(found->second).placed;
+  return found == gangs_.end() ? GangMembers() : pods_in(found->second).placed;
 }
 
 void PodBook::visit_waiting(const std::string& after,

@@ -13,6 +13,11 @@ std::string path_of(const KubePod& pod, std::string_view subresource = "") {
   return object_path("v1", "pods", pod.space, pod.name) += subresource;
 }
 
+HttpRequest strategic_patch(std::string path, const Value& patch) {
+  return {"PATCH", std::move(path), to_compact_json(patch),
+          "application/strategic-merge-patch+json"};
+}
+
 Value annotated(const KubePod& pod, const char* key, const std::string& text) {
   return Value::map({{"uid", pod.uid}, {"annotations", Value::map({{key, text}})}});
 }
@@ -41,6 +46,12 @@ HttpRequest pin_request(const KubePod& pod, const std::string& node) {
                   {"spec", Value::map({{"affinity", affinity}, {"schedulingGates", {}}})}}));
 }
 
+HttpRequest ungate_request(const KubePod& pod) {
+  const Value gates = Value::list({Value::map({{"$patch", "delete"}, {"name", kGate}})});
+  return strategic_patch(path_of(pod),
+                         Value::map({{"spec", Value::map({{"schedulingGates", gates}})}}));
+}
+
 HttpRequest plan_request(std::span<const Binding> bindings) {
   std::string plan;
   for (const Binding& binding : bindings)
@@ -66,11 +77,10 @@ HttpRequest waiting_request(const KubePod& pod, const std::string& code,
       {{"type", "PodScheduled"}, {"status", "False"}, {"reason", code}, {"message", reason}});
   // The version makes the write fail if a binding has overtaken it.
   const Value metadata = Value::map({{"uid", pod.uid}, {"resourceVersion", pod.version.text}});
-  return {"PATCH", path_of(pod, "/status"),
-          to_compact_json(
-              Value::map({{"metadata", metadata},
-                          {"status", Value::map({{"conditions", Value::list({condition})}})}})),
-          "application/strategic-merge-patch+json"};
+  return strategic_patch(
+      path_of(pod, "/status"),
+      Value::map({{"metadata", metadata},
+                  {"status", Value::map({{"conditions", Value::list({condition})}})}}));
 }
 
 HttpRequest event_request(const KubePod& pod, const std::string& code, const std::string& message,

@@ -8,10 +8,12 @@
 
 namespace wattle {
 
-// Each names the pod's uid, so it cannot touch a later pod of the same name.
+// All but `ungate_request` name the pod's uid, so they cannot touch a later pod of the same name.
 HttpRequest bind_request(const KubePod& pod, const std::string& node);
 // Confines a pod to the node, and lifts Wattle's gate.
 HttpRequest pin_request(const KubePod& pod, const std::string& node);
+// Leaves the pod to its scheduler, and others' gates in place.
+HttpRequest ungate_request(const KubePod& pod);
 // Notes a gang's nodes on its first pod.
 HttpRequest plan_request(std::span<const Binding> bindings);
 // Keeps the pod's own grace period, and is refused while a disruption budget forbids it.
