@@ -1,4 +1,3 @@
-#include <fmt/core.h>
 
 #include <algorithm>
 
@@ -8,6 +7,7 @@
 #include "cluster/name_index.h"
 #include "export/kube_objects.h"
 #include "export/names.h"
+#include "export/tier_labels.h"
 
 namespace wattle {
 namespace {

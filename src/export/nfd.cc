@@ -4,6 +4,7 @@
 
 #include "export/kube_objects.h"
 #include "export/names.h"
+#include "export/tier_labels.h"
 #include "io/digest.h"
 
 namespace wattle {

@@ -8,6 +8,7 @@
 #include "cluster/topology.h"
 #include "export/kube_objects.h"
 #include "export/names.h"
+#include "export/tier_labels.h"
 
 namespace wattle {
 namespace {

@@ -119,7 +119,10 @@ int apply_slinky(const Cluster& cluster, const ExportOptions& options, Warnings&
     node.name = workers.at(name);
     const Value& domain =
         object["metadata"]["labels"][settings.text("accelerator_domain_source_label")];
-    if (!domain.is_null()) node.nvlink_domain = domain.text(), node.nvlink_subdomain = "";
+    if (!domain.is_null()) {
+      node.nvlink_domain = domain.text();
+      node.nvlink_subdomain.clear();
+    }
     seen_by_slurm.nodes.add(std::move(node));
   });
   if (seen_by_slurm.nodes.empty())

@@ -85,8 +85,10 @@ int apply_slurm(const Cluster& cluster, const ExportOptions& options, Warnings& 
   try {
     if (reconfigures) slurm.run({"scontrol", "reconfigure"});
   } catch (const ServiceError& error) {
-    if (previous.empty()) static_cast<void>(std::remove(path.c_str()));
-    if (!previous.empty()) write_output(path, previous);
+    if (previous.empty())
+      static_cast<void>(std::remove(path.c_str()));
+    else
+      write_output(path, previous);
     throw ServiceError(fmt::format("{}; {} is as it was before", error.what(), path));
   }
   return 1;
