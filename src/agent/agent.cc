@@ -60,10 +60,6 @@ AgentReport Agent::report() {
   return report_;
 }
 
-void Agent::complain(std::string& last, const std::string& problem) {
-  if (std::exchange(last, problem) != problem && !problem.empty()) log_line(problem);
-}
-
 bool Agent::set_caps(const std::function<Watts(const Nvml::Gpu&)>& wanted) {
   std::vector<std::pair<Nvml::Gpu, Watts>> changes;
   for (const std::string& uuid : nvml_.uuids()) {
@@ -88,7 +84,7 @@ bool Agent::set_caps(const std::function<Watts(const Nvml::Gpu&)>& wanted) {
       problem = error.what();
     }
   }
-  complain(gpu_problem_, problem);
+  if (std::exchange(gpu_problem_, problem) != problem && !problem.empty()) log_line(problem);
   return changed;
 }
 
@@ -151,12 +147,10 @@ void Agent::run(const HttpEndpoint& server, const std::function<bool()>& stop) {
                 try {
                   if (!reply.ok()) throw ServiceError(std::string(trim(reply.body)));
                   take(lease_from_json(parse_json(reply.body)), asked_at);
-                  if (!std::exchange(server_problem_, "").empty())
-                    log_line("the server answers again");
+                  if (std::exchange(server_fails_, false)) log_line("the server answers again");
                 } catch (const std::runtime_error& error) {
-                  if (server_problem_.empty())
-                    complain(server_problem_,
-                             fmt::format("no lease from {}: {}", server.url, error.what()));
+                  if (!std::exchange(server_fails_, true))
+                    log_line(fmt::format("no lease from {}: {}", server.url, error.what()));
                 }
                 if (!lease_end_ && (!has_been_safe_ || next_report_ > Time()))
                   fall_back("there is no lease");

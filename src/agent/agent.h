@@ -35,7 +35,6 @@ class Agent {
   void fall_back(const std::string& why);
   // Returns whether any cap has changed.
   bool set_caps(const std::function<Watts(const Nvml::Gpu&)>& wanted);
-  void complain(std::string& last, const std::string& problem);
 
   AgentSetup setup_;
   Nvml nvml_;
@@ -45,7 +44,7 @@ class Agent {
   bool has_been_safe_ = false;
   bool server_sets_caps_ = true;  // as it last said
   Time next_report_{};
-  std::string server_problem_;
+  bool server_fails_ = false;
   std::string gpu_problem_;
 };
 

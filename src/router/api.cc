@@ -205,8 +205,7 @@ void Api::distance(Client& client, HttpMessage& request, std::string_view /*rest
 
 // A router without workers is not ready, but a restart would not help it.
 void Api::health(Client& client, HttpMessage& request, std::string_view /*rest*/) {
-  if (path_of(request) != "/healthz" &&
-      std::ranges::count(fleet_.workers(), LiveWorker::kUp, &LiveWorker::health) == 0)
+  if (path_of(request) != "/healthz" && !fleet_.has_worker_up())
     return client.refuse(503, "no_worker", "No worker is up.");
   client.reply(200, "text/plain", "ok\n");
 }

@@ -150,9 +150,7 @@ void Exchange::refuse_for_lack_of_workers(const ModelGroup& group) {
 void Exchange::dispatch() {
   const ModelGroup* group = fleet_.models().find(body_.model);
   if (group == nullptr) {
-    const auto workers = fleet_.workers();
-    if (std::ranges::count(workers, LiveWorker::kUp, &LiveWorker::health) == 0)
-      return refuse(503, "no_worker", "No worker is up.");
+    if (!fleet_.has_worker_up()) return refuse(503, "no_worker", "No worker is up.");
     return refuse(
         404, "model_not_found",
         fmt::format("No worker serves the model {}; see /v1/models.", quote(body_.model)));

@@ -107,6 +107,10 @@ std::vector<const LiveWorker*> Fleet::workers() const {
 
 bool Fleet::settled() const { return std::ranges::all_of(workers(), &LiveWorker::checked); }
 
+bool Fleet::has_worker_up() const {
+  return std::ranges::count(workers(), LiveWorker::kUp, &LiveWorker::health) > 0;
+}
+
 const ModelDirectory& Fleet::models() {
   if (!models_) models_.emplace(workers());
   return *models_;

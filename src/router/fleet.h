@@ -39,6 +39,7 @@ class Fleet {
   [[nodiscard]] const SharedWorker& worker(WorkerId id) const { return workers_[id]; }
   // Without those that are going.
   [[nodiscard]] std::vector<const LiveWorker*> workers() const;
+  [[nodiscard]] bool has_worker_up() const;
   const ModelDirectory& models();
   [[nodiscard]] const Cluster& cluster() const { return cluster_; }
   [[nodiscard]] const KvEventCounts& event_counts() const { return event_counts_; }

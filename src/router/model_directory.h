@@ -21,7 +21,6 @@ struct ModelGroup {
 // Which workers serve which name, by what the operator states and what they list.
 class ModelDirectory {
  public:
-  ModelDirectory() = default;
   explicit ModelDirectory(std::span<const LiveWorker* const> workers);
 
   // Null if no worker serves it. An unknown name goes to the workers whose model is not stated,

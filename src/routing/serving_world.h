@@ -1,7 +1,5 @@
 #pragma once
 
-#include <deque>
-#include <span>
 #include <vector>
 
 #include "routing/kv_paths.h"
