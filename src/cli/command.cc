@@ -1,5 +1,8 @@
 #include "cli/command.h"
 
+#include <algorithm>
+#include <limits>
+
 #include "base/text.h"
 #include "discovery/node_survey.h"
 #include "files/cluster_file.h"
@@ -10,6 +13,16 @@ namespace wattle {
 
 void Arguments::read_integer(const std::string& name, int& target, int least, int most) const {
   read(name, target, [&](std::string_view text) { return parse_integer(text, least, most); });
+}
+
+std::string flag_of(std::string_view field) {
+  std::string flag = "--" + std::string(field);
+  std::ranges::replace(flag, '_', '-');
+  return flag;
+}
+
+int parse_seed(std::string_view text) {
+  return parse_integer(text, 0, std::numeric_limits<int>::max());
 }
 
 std::function<double(std::string_view)> number_between(double least, double most,

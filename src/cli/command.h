@@ -57,6 +57,9 @@ struct Command {
   int (*run)(const Arguments&) = nullptr;
 };
 
+// "--time-limit" for the field time_limit.
+std::string flag_of(std::string_view field);
+int parse_seed(std::string_view text);
 // A parser for a number or a percentage.
 std::function<double(std::string_view)> number_between(double least, double most,
                                                        std::string example);

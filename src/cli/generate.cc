@@ -1,4 +1,3 @@
-#include <limits>
 
 #include "base/limits.h"
 #include "base/text.h"
@@ -51,9 +50,7 @@ int make_trace(const Arguments& arguments) {
   arguments.read_integer("--jobs", recipe.jobs, 1, limits::kJobs);
   arguments.read("--rhythm", recipe.rhythm, parse_share);
   arguments.read_integer("--users", recipe.users, 1, 1'000'000);
-  arguments.read("--seed", recipe.seed, [](std::string_view text) {
-    return parse_integer(text, 0, std::numeric_limits<int>::max());
-  });
+  arguments.read("--seed", recipe.seed, parse_seed);
 
   OutputFile output(arguments.text("--output"));
   located({"--class"}, "",

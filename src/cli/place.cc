@@ -12,17 +12,12 @@
 namespace wattle {
 namespace {
 
-std::string flag_of(const JobField& field) {
-  std::string flag = "--" + std::string(field.name);
-  std::ranges::replace(flag, '_', '-');
-  return flag;
-}
-
 SharedDemand read_demand(const Arguments& arguments) {
   JobDraft draft;
   for (const JobField& field : job_fields()) {
-    if (field.kind == JobField::kQueueing || !arguments.has(flag_of(field))) continue;
-    located({flag_of(field)}, "", [&] { field.read(draft, arguments.text(flag_of(field))); });
+    if (field.kind == JobField::kQueueing || !arguments.has(flag_of(field.name))) continue;
+    located({flag_of(field.name)}, "",
+            [&] { field.read(draft, arguments.text(flag_of(field.name))); });
   }
   std::vector<Role> roles;
   for (const std::string& settings : arguments.all("--role")) {
@@ -108,7 +103,7 @@ Command place_command() {
   for (const JobField& field : job_fields()) {
     if (field.kind == JobField::kQueueing) continue;
     command.options.push_back(
-        {flag_of(field), std::string(field.placeholder), std::string(field.help)});
+        {flag_of(field.name), std::string(field.placeholder), std::string(field.help)});
   }
   command.options.insert(command.options.end(),
                          {{"--role", "SETTINGS",

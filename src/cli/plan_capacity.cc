@@ -1,4 +1,3 @@
-#include <limits>
 
 #include "cli/plan_inputs.h"
 #include "planner/cluster_growth.h"
@@ -24,9 +23,7 @@ int run_capacity_plan(const Arguments& arguments) {
   if (question.targets.empty())
     throw InputError("there is no target", "give --p95-wait TIME or --p95-completion TIME");
   arguments.read("--resamples", question.resamples, parse_resamples);
-  arguments.read("--seed", question.seed, [](std::string_view text) {
-    return parse_integer(text, 0, std::numeric_limits<int>::max());
-  });
+  arguments.read("--seed", question.seed, parse_seed);
 
   const CapacityPlan plan = plan_capacity(inputs.study(), question);
   if (plan.cluster && output) save_cluster(*output, *plan.cluster);

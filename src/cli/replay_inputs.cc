@@ -24,7 +24,7 @@ std::vector<Outage> seeded_failures(const Arguments& arguments, const Cluster& c
   Duration repair = std::chrono::hours(4);
   int seed = 1;
   arguments.read("--repair-time", repair, parse_duration);
-  arguments.read_integer("--seed", seed, 0, std::numeric_limits<int>::max());
+  arguments.read("--seed", seed, parse_seed);
   Time horizon{};
   for (const TraceJob& job : trace) horizon = std::max(horizon, job.submit + job.duration);
   std::vector<Outage> failures;
@@ -55,9 +55,7 @@ PowerOptions read_power_options(const Arguments& arguments, const Cluster& clust
   });
   arguments.read("--throttling", options.throttling, parse_throttling);
   arguments.read("--time-of-day", options.time_of_day, parse_time_of_day);
-  arguments.read("--seed", options.seed, [](std::string_view text) {
-    return parse_integer(text, 0, std::numeric_limits<int>::max());
-  });
+  arguments.read("--seed", options.seed, parse_seed);
   if (arguments.has("--power-events"))
     options.incidents =
         read_power_incidents(read_text_file(arguments.text("--power-events")), cluster);

@@ -1,20 +1,14 @@
 #include <algorithm>
-#include <cstdlib>
 
 #include "base/text.h"
 #include "cli/route_replay.h"
 #include "cli/server_access.h"
 #include "clients/kubeconfig.h"
+#include "io/process.h"
 #include "router/proxy.h"
 
 namespace wattle {
 namespace {
-
-std::string flag_of(const routing::WorkerField& field) {
-  std::string flag = "--" + std::string(field.name);
-  std::ranges::replace(flag, '_', '-');
-  return flag;
-}
 
 std::vector<Option> proxy_options() {
   return {{"--worker", "NODE=URL", "A model server; more fields may follow, as in ,role=decode",
@@ -45,7 +39,7 @@ void refuse_options(const Arguments& arguments, const std::vector<Option>& optio
 routing::WorkerConfig worker_defaults(const Arguments& arguments) {
   routing::WorkerConfig config;
   for (const routing::WorkerField& field : routing::worker_fields()) {
-    const std::string flag = flag_of(field);
+    const std::string flag = flag_of(field.name);
     if (!field.help.empty() && arguments.has(flag))
       located({flag}, "", [&] { field.read(config, trim(arguments.text(flag))); });
   }
@@ -53,10 +47,7 @@ routing::WorkerConfig worker_defaults(const Arguments& arguments) {
 }
 
 // Secrets come from the environment, since anyone on the host can read a command line.
-std::string secret(const char* name) {
-  const char* value = std::getenv(name);
-  return std::string(trim(value == nullptr ? "" : value));
-}
+std::string secret(const char* name) { return std::string(trim(environment_variable(name))); }
 
 std::optional<routing::ProxySetup::Pods> pod_source(const Arguments& arguments) {
   if (!arguments.has("--selector") && !arguments.has("--kubeconfig") &&
@@ -125,7 +116,8 @@ Command route_command() {
                  {"--cluster", "FILE", "The cluster file (a replay can make one up)"});
   for (const routing::WorkerField& field : routing::worker_fields()) {
     if (!field.help.empty())
-      options.push_back({flag_of(field), std::string(field.placeholder), std::string(field.help)});
+      options.push_back(
+          {flag_of(field.name), std::string(field.placeholder), std::string(field.help)});
   }
   options.push_back({"--replay", "TRACE", "Simulate a Mooncake or Azure trace, and serve nothing"});
   std::ranges::copy(route_replay_options(), std::back_inserter(options));

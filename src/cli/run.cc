@@ -137,10 +137,10 @@ int run(int argc, const char* const* argv) {
   } catch (const InputError& error) {
     note(std::string("wattle: ") + error.what());
     return kBadInput;
-  } catch (const ServiceError& error) {
-    note(std::string("wattle: ") + error.what());
   } catch (const std::bad_alloc&) {
     note("wattle: out of memory");
+  } catch (const std::runtime_error& error) {
+    note(std::string("wattle: ") + error.what());
   }
   return kAnswerIsNo;
 }

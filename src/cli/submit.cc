@@ -14,9 +14,8 @@ std::vector<Option> submitted_fields() {
                               {"--duration", "TIME", "Its run time at full speed (default: 1h)"}};
   for (const JobField& field : job_fields()) {
     if (field.name == "min_gpus" || field.name == "max_gpus") continue;
-    std::string flag = "--" + std::string(field.name);
-    std::ranges::replace(flag, '_', '-');
-    options.push_back({flag, std::string(field.placeholder), std::string(field.help)});
+    options.push_back(
+        {flag_of(field.name), std::string(field.placeholder), std::string(field.help)});
   }
   return options;
 }

@@ -6,6 +6,7 @@
 
 #include "io/table.h"
 #include "io/timestamp.h"
+#include "scheduler/power_events.h"
 
 namespace wattle {
 namespace {
@@ -42,11 +43,11 @@ int write_runs(HistoryStore& store, Time since, OutputFile& output) {
   output.write("job,user,team,queue,submit,start,end,gpus,nodes,predicted_speed,kwh,outcome\n");
   int rows = 0;
   store.read_runs(since, [&](const PastRun& run) {
-    output.write(fmt::format("{},{},{},{},{},{},{},{},{},{:.3f},{:.6f},{}\n", csv_cell(run.job),
-                             csv_cell(run.user), csv_cell(run.team), csv_cell(run.queue),
-                             format_timestamp(run.submitted), format_timestamp(run.started),
-                             format_timestamp(run.ended), format_milli(run.gpus),
-                             csv_cell(run.node_list), run.speed, run.joules / 3.6e6, run.outcome));
+    output.write(fmt::format(
+        "{},{},{},{},{},{},{},{},{},{:.3f},{:.6f},{}\n", csv_cell(run.job), csv_cell(run.user),
+        csv_cell(run.team), csv_cell(run.queue), format_timestamp(run.submitted),
+        format_timestamp(run.started), format_timestamp(run.ended), format_milli(run.gpus),
+        csv_cell(run.node_list), run.speed, run.joules / kJoulesPerKwh, run.outcome));
     ++rows;
   });
   return rows;

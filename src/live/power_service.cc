@@ -144,7 +144,11 @@ void PowerService::count_energy(Core& core) {
     const double joules = control_->draws().draw(id, core.now()) *
                           to_seconds(core.now() - std::max(planned_, *live.started));
     core.add_energy(id, joules);
-    joules_by_team_[team_or_user(core.policy(), live.job)] += joules;
+    // Each is a metric's label, and a user without a team counts as one.
+    constexpr std::size_t kMostTeams = 500;
+    const std::string team = team_or_user(core.policy(), live.job);
+    const bool is_named = joules_by_team_.size() < kMostTeams || joules_by_team_.contains(team);
+    joules_by_team_[is_named ? team : "other"] += joules;
   }
 }
 
