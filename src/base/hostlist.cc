@@ -55,7 +55,9 @@ std::vector<std::string> expand_item(std::string_view list, std::string_view& re
     if (names.back().size() + literal.size() > limits::kNameLength) {
       refuse(list, fmt::format("has a name of over {} characters", limits::kNameLength));
     }
-    for (std::string& name : names) name += literal;
+    if (!literal.empty()) {
+      for (std::string& name : names) name += literal;
+    }
     rest.remove_prefix(literal.size());
     if (rest.starts_with(']')) refuse(list, "has a ] without a [");
     if (!rest.starts_with('[')) return names;
@@ -112,6 +114,14 @@ std::vector<std::string> expand_hostlist(std::string_view list) {
     if (!rest.empty()) rest.remove_prefix(1);
   }
   return names;
+}
+
+std::vector<std::string> HostLists::expand(std::string_view list) {
+  std::vector<std::string> names = expand_hostlist(list);
+  for (const std::string& name : names) spent_ += 1 + name.size() / 64;
+  if (spent_ <= limits::kListedNames) return names;
+  throw InputError("the file's host lists have more than " + counted(limits::kListedNames, "name"),
+                   "narrow their ranges");
 }
 
 std::string compress_hostlist(std::span<const std::string> names) {

@@ -11,6 +11,15 @@ namespace wattle {
 // Throws InputError for bad syntax, or for more than limits::kNodes names.
 std::vector<std::string> expand_hostlist(std::string_view list);
 
+// Expands the host lists of one file, and throws InputError once they pass limits::kListedNames.
+class HostLists {
+ public:
+  std::vector<std::string> expand(std::string_view list);
+
+ private:
+  std::size_t spent_ = 0;
+};
+
 // A host list that expands to exactly `names`, in that order.
 std::string compress_hostlist(std::span<const std::string> names);
 

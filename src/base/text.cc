@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/error.h"
+#include "base/limits.h"
+
 namespace wattle {
 namespace {
 
@@ -32,6 +35,17 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
     }
   }
   return row.back();
+}
+
+// Null if none is near.
+const std::string* nearest_of(std::string_view unknown, std::span<const std::string> choices) {
+  const std::string typed = lower(unknown.substr(0, 64));
+  const auto distance = [&](const std::string& choice) {
+    return edit_distance(typed, lower(choice));
+  };
+  const auto nearest = std::ranges::min_element(choices, {}, distance);
+  const bool is_near = nearest != choices.end() && distance(*nearest) <= 1 + typed.size() / 4;
+  return is_near ? &*nearest : nullptr;
 }
 
 }  // namespace
@@ -127,7 +141,10 @@ bool natural_less(std::string_view a, std::string_view b) {
 
 std::string quote(std::string_view text) {
   constexpr std::size_t kLongest = 80;
-  std::string shown(text.substr(0, kLongest));
+  std::size_t end = std::min(kLongest, text.size());
+  // Not inside a character.
+  while (end > 0 && end < text.size() && (text[end] & 0xc0) == 0x80) --end;
+  std::string shown(text.substr(0, end));
   std::ranges::replace(shown, '\t', ' ');
   std::ranges::replace_if(shown, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
   return fmt::format("\"{}{}\"", shown, text.size() > kLongest ? "..." : "");
@@ -151,15 +168,23 @@ std::string some_of(std::span<const std::string> items) {
 }
 
 std::string suggest(std::string_view unknown, std::span<const std::string> choices) {
-  const std::string typed = lower(unknown.substr(0, 64));
-  const auto distance = [&](const std::string& choice) {
-    return edit_distance(typed, lower(choice));
-  };
-  const auto nearest = std::ranges::min_element(choices, {}, distance);
-  if (nearest != choices.end() && distance(*nearest) <= 1 + typed.size() / 4) {
-    return fmt::format("did you mean {}?", quote(*nearest));
+  const std::string* nearest = nearest_of(unknown, choices);
+  return nearest == nullptr ? "use one of " + join(choices)
+                            : fmt::format("did you mean {}?", quote(*nearest));
+}
+
+void refuse_misspelt(std::span<const std::string> given, std::span<const std::string> known) {
+  for (const std::string& name : given) {
+    const std::string* meant = nearest_of(name, known);
+    if (meant != nullptr && std::ranges::count(given, *meant) == 0)
+      throw InputError("unknown name " + quote(name), suggest(name, known));
   }
-  return "use one of " + join(choices);
+}
+
+void check_name(std::string_view name) {
+  if (name.size() <= limits::kNameLength) return;
+  throw InputError(fmt::format("{} has over {} characters", quote(name), limits::kNameLength),
+                   "shorten it");
 }
 
 }  // namespace wattle

@@ -42,5 +42,10 @@ std::string with_commas(std::int64_t count);
 std::string some_of(std::span<const std::string> items);
 // A remedy for an unknown name: the nearest of `choices` if one is near, otherwise all of them.
 std::string suggest(std::string_view unknown, std::span<const std::string> choices);
+// For input that may have keys of its own. Throws InputError if one of `given` is close to one of
+// `known` that is not given.
+void refuse_misspelt(std::span<const std::string> given, std::span<const std::string> known);
+// Throws InputError if it is longer than limits::kNameLength.
+void check_name(std::string_view name);
 
 }  // namespace wattle

@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 
+#include "base/limits.h"
 #include "base/text.h"
 #include "io/console.h"
 #include "io/process.h"
+#include "server/request_limits.h"
 
 namespace wattle {
 
@@ -21,6 +23,9 @@ std::vector<Option> listening_options() {
           {"--token-file", "FILE", "The operator's token, which every change then needs"},
           {"--read-token-file", "FILE", "A token that only reads, which reading then needs"},
           {"--no-auth", "", "Listen beyond loopback without any token"},
+          {"--max-rate", "N",
+           fmt::format("Answer 429 to one address's requests beyond these a second (default: {})",
+                       limits::kRequestsPerSecond)},
           {"--tls-cert", "FILE", "Serve HTTPS with this certificate"},
           {"--tls-key", "FILE", "And this key"}};
 }
@@ -41,8 +46,11 @@ std::unique_ptr<HttpServer> listen(const Arguments& arguments, Listening usual, 
                      "give --token-file, or accept that with --no-auth");
   }
   tokens.reading_is_open = !is_exposed && tokens.of_reader.empty();
+  int rate = limits::kRequestsPerSecond;
+  arguments.read_integer("--max-rate", rate, 1, 1'000'000'000);
   try {
-    auto server = std::make_unique<HttpServer>(usual, dispatch(std::move(routes), tokens));
+    auto server = std::make_unique<HttpServer>(
+        usual, within_limits(dispatch(std::move(routes), tokens), rate));
     log_line("listening on " + server->url());
     return server;
   } catch (const ServiceError& error) {

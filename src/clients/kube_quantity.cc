@@ -15,6 +15,7 @@ std::int64_t parse_quantity(const std::string& text, int units_in_one) {
   char* suffix = nullptr;
   long double value = std::strtold(text.c_str(), &suffix) * units_in_one;
   if (const auto scale = kSuffixes.find(suffix); scale != kSuffixes.end()) value *= scale->second;
+  if (std::isnan(value)) return 0;
   // Beyond any node, and small enough that sums cannot overflow.
   constexpr long double kLargest = 0x1p52L;
   return static_cast<std::int64_t>(std::ceil(std::clamp(value - 1e-7L, 0.0L, kLargest)));

@@ -54,9 +54,9 @@ SlurmGpus read_slurm_gpus(std::string_view resources) {
     const bool has_count = all_digits(parts.back());
     const int count = has_count ? parse_integer(parts.back(), 0, limits::kGpusPerJob) : 1;
     if (parts.size() > (has_count ? 2 : 1)) {
-      typed = {typed.count + count, std::string(parts[1])};
+      typed = {std::min(typed.count + count, limits::kGpusPerJob), std::string(parts[1])};
     } else {
-      untyped += count;
+      untyped = std::min(untyped + count, limits::kGpusPerJob);
     }
   }
   // Where both are given, they count the same GPUs.

@@ -40,6 +40,8 @@ void add_links(const Value& reply, const DiscoveryOptions& options, Graph& graph
     const auto is_host = [](const Value* device) { return (*device)["tier"].text() == "-1"; };
     if (is_host(from)) std::swap(from, to);
     const std::string& name = (*to)["name"].text();
+    if (name.empty() || (*from)["name"].text().empty())
+      throw InputError("an end of " + quote(link["id"].text()) + " has no name", "save it again");
     if ((*from)["tier"].text() == (*to)["tier"].text() ||
         (is_host(to) && !options.hosts.keeps(name)))
       continue;

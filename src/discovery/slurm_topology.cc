@@ -11,7 +11,7 @@
 #include "base/ids.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "io/value.h"
+#include "io/fields.h"
 
 namespace wattle {
 namespace {
@@ -33,13 +33,14 @@ Pairs read_pairs(std::string_view line) {
     const bool quoted = line.starts_with('"');
     const std::size_t end =
         std::min(line.find_first_of(quoted ? "\"" : " \t", quoted ? 1 : 0), line.size());
-    pairs[key] = quoted ? line.substr(1, end - 1) : line.substr(0, end);
+    if (!pairs.emplace(key, quoted ? line.substr(1, end - 1) : line.substr(0, end)).second)
+      throw InputError(quote(key) + " is given twice", "keep one, or start a new line");
     line.remove_prefix(std::min(end + 1, line.size()));
   }
   return pairs;
 }
 
-void add_line(Pairs pairs, const Location& where, SlurmTopology& topology) {
+void add_line(Pairs pairs, const Location& where, HostLists& lists, SlurmTopology& topology) {
   const std::vector<std::string> known{"switchname", "switches",  "nodes",      "linkspeed",
                                        "level",      "blockname", "blocksizes", "blocklevels",
                                        "blockindex", "blocksize", "ringname",   "aggregatedblock"};
@@ -62,13 +63,13 @@ void add_line(Pairs pairs, const Location& where, SlurmTopology& topology) {
     throw InputError("switches and blocks are mixed", "keep one kind in a file");
   topology.kind = kind;
   Unit unit{pairs["switchname"] + pairs["blockname"] + pairs["ringname"],
-            expand_hostlist(pairs["nodes"]), expand_hostlist(pairs["switches"]), "", where};
+            lists.expand(pairs["nodes"]), lists.expand(pairs["switches"]), "", where};
   // scontrol lists all the nodes under an upper switch.
   if (pairs.contains("level") && !unit.switches.empty()) unit.nodes.clear();
   topology.units.push_back(std::move(unit));
 }
 
-void add_conf(const TextFile& file, int depth, SlurmTopology& topology) {
+void add_conf(const TextFile& file, int depth, HostLists& lists, SlurmTopology& topology) {
   std::string joined;
   file.for_each_line([&](std::string_view line, const Location& where) {
     joined += line.substr(0, line.find('#'));
@@ -77,37 +78,45 @@ void add_conf(const TextFile& file, int depth, SlurmTopology& topology) {
     const std::string whole = std::exchange(joined, "");
     const auto parts = words(whole);
     if (parts.size() != 2 || lower(parts[0]) != "include")
-      return located(where, "", [&] { add_line(read_pairs(whole), where, topology); });
+      return located(where, "", [&] { add_line(read_pairs(whole), where, lists, topology); });
     if (depth == 4) throw InputError(where, "files include each other", "break the loop");
     add_conf(read_text_file(std::filesystem::path(file.name).parent_path() / parts[1]), depth + 1,
-             topology);
+             lists, topology);
   });
+  if (!trim(joined).empty())
+    throw InputError({file.name}, "the last line ends in a backslash",
+                     "remove it, or add the rest");
 }
 
-SlurmTopology read_entry(const Value& entry, const std::string& file) {
+SlurmTopology read_entry(const Value& entry, const std::string& file, HostLists& lists) {
   if (entry.items().empty() || entry.items()[0].key() != "topology")
     throw InputError({file, entry.line()}, "the entry does not start with \"topology\"",
                      "name it first");
-  const Value& tree = entry["tree"];
-  const Value& block = entry["block"];
+  // Slurm has more kinds of topology, and gains new ones.
+  refuse_misspelt_keys(entry, file, {"topology", "cluster_default", "tree", "block", "flat"});
+  const Fields tree(entry["tree"], file, {"switches"});
+  const Fields block(entry["block"], file, {"block_sizes", "blocks"});
+  const bool is_tree = !entry["tree"].is_null();
   SlurmTopology topology{entry["topology"].text(),
-                         !tree.is_null()            ? SlurmTopology::kTree
-                         : !block.is_null()         ? SlurmTopology::kBlock
-                         : !entry["flat"].is_null() ? SlurmTopology::kFlat
-                                                    : SlurmTopology::kOther,
-                         entry["cluster_default"].text() == "true"};
-  for (const Value& unit : (tree.is_null() ? block["blocks"] : tree["switches"]).items()) {
-    const Location where{file, unit.line()};
-    located(where, "", [&] {
-      topology.units.push_back({unit[tree.is_null() ? "block" : "switch"].text(),
-                                expand_hostlist(unit["nodes"].text()),
-                                expand_hostlist(unit["children"].text()), "", where});
-    });
+                         is_tree                     ? SlurmTopology::kTree
+                         : !entry["block"].is_null() ? SlurmTopology::kBlock
+                         : !entry["flat"].is_null()  ? SlurmTopology::kFlat
+                                                     : SlurmTopology::kOther,
+                         lower(entry["cluster_default"].text()) == "true"};
+  const char* noun = is_tree ? "switch" : "block";
+  for (const Value& item :
+       is_tree ? tree.items("switches", Value::kList) : block.items("blocks", Value::kList)) {
+    const Fields unit(item, file, {noun, "nodes", "children"});
+    const auto names = [&](const char* key) {
+      return located(unit.where(key), "", [&] { return lists.expand(join(unit.texts(key), ",")); });
+    };
+    topology.units.push_back(
+        {unit.text(noun), names("nodes"), names("children"), "", unit.where()});
   }
-  for (const Value& size : block["block_sizes"].items()) {
-    topology.block_sizes.push_back(located({file, size.line()}, "block_sizes", [&] {
-      return parse_integer(size.text(), 1, kLargestBlock);
-    }));
+  const std::string sizes = join(block.texts("block_sizes"), ",");
+  for (const std::string_view size : words(sizes, ",")) {
+    topology.block_sizes.push_back(located(block.where("block_sizes"), "block_sizes",
+                                           [&] { return parse_integer(size, 1, kLargestBlock); }));
   }
   return topology;
 }
@@ -175,11 +184,13 @@ void check_block_sizes(const std::vector<int>& sizes) {
 
 std::vector<SlurmTopology> read_slurm_topologies(const TextFile& file) {
   std::vector<SlurmTopology> topologies;
+  HostLists lists;
   if (contains(file.text, "topology:") && contains(file.text, "- ")) {
     const Value document = parse_yaml(file);
-    for (const Value& entry : document.items()) topologies.push_back(read_entry(entry, file.name));
+    for (const Value& entry : document.items())
+      topologies.push_back(read_entry(entry, file.name, lists));
   } else {
-    add_conf(file, 0, topologies.emplace_back());
+    add_conf(file, 0, lists, topologies.emplace_back());
   }
   for (const SlurmTopology& topology : topologies) check(topology, file.name);
   return topologies;

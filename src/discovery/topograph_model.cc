@@ -5,18 +5,21 @@
 #include "base/text.h"
 #include "cluster/cluster_builder.h"
 #include "discovery/node_types.h"
+#include "io/fields.h"
 
 namespace wattle {
 namespace {
 
 void add_model(const TextFile& file, const DiscoveryOptions& options, ClusterBuilder& builder) {
   const Value model = parse_yaml(file);
+  refuse_misspelt_keys(model, file.name, {"switches", "blocks"});
   if (model["blocks"].kind() != Value::kList) {
     throw InputError({file.name}, "\"blocks\" is missing, so this is not a Topograph model",
                      "give a file with switches and blocks");
   }
   std::map<std::string, std::string> parents;
   for (const Value& entry : model["switches"].items()) {
+    refuse_misspelt_keys(entry, file.name, {"switches"});
     for (const Value& child : entry["switches"].items()) {
       if (parents.emplace(child.text(), entry.key()).second) continue;
       throw InputError({file.name, child.line()},
@@ -24,6 +27,7 @@ void add_model(const TextFile& file, const DiscoveryOptions& options, ClusterBui
     }
   }
   for (const Value& block : model["blocks"].items()) {
+    refuse_misspelt_keys(block, file.name, {"switch", "nodes", "annotations"});
     const Value& notes = block["annotations"];
     Node node{.type = builder.add_type(assumed_node_type(options)),
               .nvlink_domain = notes["accelerator.topology.test/domain"].text(),

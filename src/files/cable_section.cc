@@ -16,6 +16,10 @@ std::vector<Cable> read_cables(const Fields& file) {
   for (const Value& entry : file.items("cables", Value::kList)) {
     const Fields fields = file.nested(entry, {"from", "to", "adapter", "count", "speed"});
     Cable cable{.from = fields.required_text("from"), .adapter = fields.text("adapter")};
+    located(fields.where(), "", [&] {
+      check_name(cable.from);
+      check_name(cable.adapter);
+    });
     fields.read("count", cable.count,
                 [](std::string_view text) { return parse_integer(text, 1, 4096); });
     fields.read("speed", cable.speed, parse_bandwidth);

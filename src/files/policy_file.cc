@@ -64,7 +64,8 @@ void read_quota(const Fields& fields, Quota& quota) {
   fields.read("max_running", quota.max_running, parse_count);
 }
 
-QueuePolicy read_queue(const Fields& file, const Value& entry, const Policy& preset) {
+QueuePolicy read_queue(const Fields& file, const Value& entry, const Policy& preset,
+                       HostLists& lists) {
   const Fields fields =
       file.nested(entry, {"name", "priority", "target_wait", "guaranteed", "max_gpus",
                           "max_running", "max_run_time", "takes_gpus", "takes_time", "nodes",
@@ -84,7 +85,7 @@ QueuePolicy read_queue(const Fields& file, const Value& entry, const Policy& pre
   fields.read("takes_time", queue.takes_time, parse_period);
   for (const auto& [key, nodes] : {std::pair("nodes", &queue.nodes), {"pool", &queue.pool}}) {
     const std::string list = join(fields.texts(key), ",");
-    *nodes = located(fields.where(key), key, [&] { return expand_hostlist(list); });
+    *nodes = located(fields.where(key), key, [&] { return lists.expand(list); });
   }
   fields.read("sharing", queue.sharing, parse_flag);
   fields.read("checkpoint", queue.required_checkpoint, parse_period);
@@ -101,11 +102,12 @@ const std::vector<Value>& named_items(const Fields& fields, std::string_view key
 }
 
 void read_queues(const Fields& file, const std::string& path, Policy& policy, Warnings& warnings) {
+  HostLists lists;
   std::vector<QueuePolicy> queues;
   std::set<std::string> names;
   std::set<std::string> pooled;
   for (const Value& entry : named_items(file, "queues")) {
-    const QueuePolicy& queue = queues.emplace_back(read_queue(file, entry, policy));
+    const QueuePolicy& queue = queues.emplace_back(read_queue(file, entry, policy, lists));
     if (!names.insert(lower(queue.name)).second)
       throw InputError({path, entry.line()}, "queue " + quote(queue.name) + " is listed twice",
                        "keep one");

@@ -76,4 +76,11 @@ const std::vector<Value>& Fields::items(std::string_view key, Value::Kind kind) 
   return value.items();
 }
 
+void refuse_misspelt_keys(const Value& map, const std::string& file,
+                          const std::vector<std::string>& known) {
+  std::vector<std::string> keys;
+  for (const Value& item : map.items()) keys.push_back(item.key());
+  located({file, map.line()}, "", [&] { refuse_misspelt(keys, known); });
+}
+
 }  // namespace wattle

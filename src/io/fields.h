@@ -42,4 +42,8 @@ class Fields {
   std::vector<std::string> keys_;  // of its items, in `key_form`
 };
 
+// For a map of another tool's, which may have more keys. Throws InputError for a misspelt one.
+void refuse_misspelt_keys(const Value& map, const std::string& file,
+                          const std::vector<std::string>& known);
+
 }  // namespace wattle

@@ -10,6 +10,7 @@
 #include <cerrno>
 #include <filesystem>
 #include <memory>
+#include <random>
 #include <system_error>
 
 #include "base/limits.h"
@@ -30,11 +31,11 @@ std::string read_all(std::FILE* stream, const Location& where) {
     throw InputError(where, "larger than the limit of " + format_bytes(limits::kFileBytes),
                      "cut it into parts");
   };
+  struct stat status{};
+  const bool has_size = fstat(fileno(stream), &status) == 0 && S_ISREG(status.st_mode);
+  const std::size_t expected = has_size ? status.st_size : 0;
+  check_size(static_cast<std::int64_t>(expected));
   std::string text;
-  if (struct stat status{}; fstat(fileno(stream), &status) == 0 && S_ISREG(status.st_mode)) {
-    check_size(status.st_size);
-    text.reserve(status.st_size);
-  }
   std::array<char, 1 << 16> block{};
   while (std::feof(stream) == 0) {
     const std::string_view read(block.data(), std::fread(block.data(), 1, block.size(), stream));
@@ -44,10 +45,30 @@ std::string read_all(std::FILE* stream, const Location& where) {
       throw InputError(where, "not UTF-8 text (it may be UTF-16, a workbook or compressed)",
                        "save it as plain text in UTF-8");
     }
-    text += read;
-    check_size(std::ssize(text));
+    check_size(std::ssize(text) + std::ssize(read));
+    try {
+      text.reserve(expected);
+      text += read;
+    } catch (const std::bad_alloc&) {
+      throw InputError(where, "larger than the memory that this process may use",
+                       "cut it into parts, or allow more");
+    }
   }
   return text;
+}
+
+// Text that is pasted from a page or typed on a Mac has them, and they look like any other space.
+void replace_no_break_spaces(std::string& text) {
+  constexpr std::string_view kNoBreakSpace = "\xc2\xa0";
+  std::size_t from = text.find(kNoBreakSpace);
+  if (from == std::string::npos) return;
+  std::size_t to = from;
+  while (from < text.size()) {
+    const bool is_one = std::string_view(text).substr(from).starts_with(kNoBreakSpace);
+    text[to++] = is_one ? ' ' : text[from];
+    from += is_one ? kNoBreakSpace.size() : 1;
+  }
+  text.resize(to);
 }
 
 }  // namespace
@@ -67,6 +88,7 @@ TextFile read_text_file(const std::string& path) {
   if (!stream) throw InputError({file.name}, "cannot be opened: " + last_error(), "check the path");
   file.text = read_all(stream.get(), {file.name});
   if (file.text.starts_with("\xef\xbb\xbf")) file.text.erase(0, 3);
+  replace_no_break_spaces(file.text);
   return file;
 }
 
@@ -81,17 +103,20 @@ OutputFile::OutputFile(const std::string& path) : path_(path) {
   if (fs::exists(existing) && !fs::is_regular_file(existing)) {
     descriptor = open(path.c_str(), O_WRONLY | O_CLOEXEC);
   } else {
-    if (fs::exists(existing)) path_ = fs::canonical(path);
-    temporary_ = fmt::format("{}.{}.partial", path_, getpid());
+    const fs::path real = fs::canonical(path, ignored);
+    if (!real.empty()) path_ = real;
+    // Not the process id: in a container, that of a killed program comes again.
+    temporary_ = fmt::format("{}.{:08x}.partial", path_, std::random_device()());
+    remove_on_signal(temporary_.c_str());
     descriptor = open(temporary_.c_str(), O_WRONLY | O_CLOEXEC | O_CREAT | O_EXCL, 0666);
     if (descriptor >= 0 && fs::exists(existing))
-      fs::permissions(temporary_, existing.permissions());
+      fs::permissions(temporary_, existing.permissions(), ignored);
   }
   if (descriptor < 0) {
+    keep_on_signal(temporary_.c_str());
     throw InputError({path}, "cannot be written: " + last_error(), "choose another path");
   }
   stream_ = fdopen(descriptor, "wb");
-  if (!temporary_.empty()) remove_on_signal(temporary_.c_str());
 }
 
 OutputFile::~OutputFile() {

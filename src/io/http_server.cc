@@ -2,8 +2,10 @@
 
 #include <arpa/inet.h>
 #include <fmt/core.h>
+#include <malloc.h>
 #include <microhttpd.h>
 
+#include <atomic>
 #include <cstdlib>
 #include <utility>
 #include <vector>
@@ -17,6 +19,26 @@ namespace wattle {
 namespace {
 
 using Pairs = std::map<std::string, std::string>;
+
+constexpr int kSpareConnections = 128;
+// Beyond these, a connection ends with its reply, so that thousands of agents can take turns.
+constexpr int kKeptConnections = 128;
+// A body up to this size, such as an agent's or a pod's, does not wait for large ones.
+constexpr std::int64_t kSmallBody = 64 << 10;
+constexpr int kStackBytes = 512 << 10;
+
+struct Shared {
+  HttpServer::Handler handler;
+  std::atomic<int> connections;
+  std::atomic<std::int64_t> body_bytes;
+};
+
+struct Pending {
+  Call call;
+  std::int64_t received = 0;
+  std::int64_t held = 0;  // of `body_bytes`
+  int refusal = 0;        // its status
+};
 
 struct Address {
   std::string host;
@@ -63,28 +85,79 @@ MHD_Result reply(MHD_Connection* connection, Page page) {
   return result;
 }
 
-// The library calls this for the headers, for each piece of the body, and once more at the end.
-MHD_Result on_request(void* handler, MHD_Connection* connection, const char* path,
-                      const char* method, const char* /*version*/, const char* piece,
-                      std::size_t* size, void** pending) {
-  auto* call = static_cast<Call*>(*pending);
-  if (call == nullptr) {
-    *pending = call = new Call{method, path, values_of(connection, MHD_GET_ARGUMENT_KIND),
-                               values_of(connection, MHD_HEADER_KIND)};
-    if (std::strtoll(call->header("content-length").c_str(), nullptr, 10) <= limits::kRequestBytes)
-      return MHD_YES;
-    return reply(connection, {.status = 413,
-                              .body = fmt::format("the body is over the limit of {}\n",
-                                                  format_bytes(limits::kRequestBytes))});
-  }
-  if (*size == 0) return reply(connection, (*static_cast<HttpServer::Handler*>(handler))(*call));
-  call->body.append(piece, std::exchange(*size, 0));
-  return std::ssize(call->body) > limits::kRequestBytes ? MHD_NO : MHD_YES;
+std::string peer_of(MHD_Connection* connection) {
+  const sockaddr* peer =
+      MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
+  const auto bytes = [](const auto& ip) {
+    return std::string(reinterpret_cast<const char*>(&ip), sizeof ip);
+  };
+  return peer->sa_family == AF_INET6 ? bytes(reinterpret_cast<const sockaddr_in6*>(peer)->sin6_addr)
+                                     : bytes(reinterpret_cast<const sockaddr_in*>(peer)->sin_addr);
 }
 
-void on_finished(void* /*unused*/, MHD_Connection* /*connection*/, void** pending,
+// Takes room for a body of that size, or else sets the refusal.
+void make_room(Shared& shared, Pending& pending, std::int64_t size) {
+  if (size > limits::kRequestBytes) {
+    pending.refusal = 413;
+  } else if (size > std::max(pending.held, kSmallBody)) {
+    const std::int64_t more = size - std::exchange(pending.held, size);
+    if ((shared.body_bytes += more) > limits::kAllRequestBytes) pending.refusal = 429;
+  }
+  if (pending.refusal == 0) return pending.call.body.reserve(std::max<std::int64_t>(size, 0));
+  shared.body_bytes -= std::exchange(pending.held, 0);
+  std::string().swap(pending.call.body);
+}
+
+Page answer(Shared& shared, Pending& pending) {
+  if (pending.refusal == 413) {
+    return {.status = 413,
+            .body = fmt::format("the body is over the limit of {}\n",
+                                format_bytes(limits::kRequestBytes))};
+  }
+  if (pending.refusal == 429) {
+    return {.status = 429,
+            .body = fmt::format("over {} of bodies are in hand; try again shortly\n",
+                                format_bytes(limits::kAllRequestBytes)),
+            .headers = {{"Retry-After", "1"}}};
+  }
+  pending.call.connections = shared.connections;
+  Page page = shared.handler(pending.call);
+  if (shared.connections > kKeptConnections) page.headers["Connection"] = "close";
+  return page;
+}
+
+// The library calls this for the headers, for each piece of the body, and once more at the end. It
+// can reply only the first and the last time.
+MHD_Result on_request(void* server, MHD_Connection* connection, const char* path,
+                      const char* method, const char* /*version*/, const char* piece,
+                      std::size_t* size, void** kept) {
+  Shared& shared = *static_cast<Shared*>(server);
+  auto* pending = static_cast<Pending*>(*kept);
+  if (pending == nullptr) {
+    *kept = pending =
+        new Pending{{method, path, values_of(connection, MHD_GET_ARGUMENT_KIND),
+                     values_of(connection, MHD_HEADER_KIND), "", peer_of(connection)}};
+    make_room(shared, *pending,
+              std::strtoll(pending->call.header("content-length").c_str(), nullptr, 10));
+    return pending->refusal == 413 ? reply(connection, answer(shared, *pending)) : MHD_YES;
+  }
+  if (*size == 0) return reply(connection, answer(shared, *pending));
+  const std::string_view bytes(piece, std::exchange(*size, 0));
+  pending->received += std::ssize(bytes);
+  if (pending->refusal == 0) make_room(shared, *pending, pending->received);
+  if (pending->refusal == 0) pending->call.body += bytes;
+  return pending->received > 4 * limits::kRequestBytes ? MHD_NO : MHD_YES;
+}
+
+void on_finished(void* server, MHD_Connection* /*connection*/, void** kept,
                  MHD_RequestTerminationCode /*why*/) {
-  delete static_cast<Call*>(*pending);
+  const std::unique_ptr<Pending> pending(static_cast<Pending*>(*kept));
+  if (pending) static_cast<Shared*>(server)->body_bytes -= pending->held;
+}
+
+void on_connection(void* server, MHD_Connection* /*connection*/, void** /*kept*/,
+                   MHD_ConnectionNotificationCode change) {
+  static_cast<Shared*>(server)->connections += change == MHD_CONNECTION_NOTIFY_STARTED ? 1 : -1;
 }
 
 std::string value_or_empty(const Pairs& pairs, const std::string& name) {
@@ -105,19 +178,24 @@ bool is_loopback(const std::string& address) {
 
 struct HttpServer::State {
   Listening listening;
-  Handler handler;
+  Shared shared;
   Address address;
   MHD_Daemon* daemon = nullptr;
 };
 
-HttpServer::HttpServer(Listening listening, Handler handler)
-    : state_(std::make_unique<State>(State{std::move(listening), std::move(handler)})) {
+HttpServer::HttpServer(Listening listening, Handler handler) : state_(std::make_unique<State>()) {
+  state_->listening = std::move(listening);
+  Shared* shared = &state_->shared;
+  shared->handler = std::move(handler);
+  // Each arena takes 64 MiB of address space, and there would be eight for each core.
+  mallopt(M_ARENA_MAX, 4);
   Address& address = state_->address = parse_address(state_->listening.address);
   constexpr int kIdleSeconds = 30;
   std::vector<MHD_OptionItem> options{
       {MHD_OPTION_SOCK_ADDR, 0,
        address.is_v6 ? static_cast<void*>(&address.v6) : static_cast<void*>(&address.v4)},
-      {MHD_OPTION_CONNECTION_LIMIT, limits::kConnections, nullptr},
+      {MHD_OPTION_CONNECTION_LIMIT, limits::kConnections + kSpareConnections, nullptr},
+      {MHD_OPTION_THREAD_STACK_SIZE, kStackBytes, nullptr},
       {MHD_OPTION_CONNECTION_TIMEOUT, kIdleSeconds, nullptr}};
   unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC;
   if (address.is_v6) flags |= MHD_USE_IPv6;
@@ -128,9 +206,10 @@ HttpServer::HttpServer(Listening listening, Handler handler)
     options.push_back({MHD_OPTION_HTTPS_MEM_KEY, 0, state_->listening.key.data()});
   }
   options.push_back({MHD_OPTION_END, 0, nullptr});
-  state_->daemon = MHD_start_daemon(flags, 0, nullptr, nullptr, &on_request, &state_->handler,
-                                    MHD_OPTION_NOTIFY_COMPLETED, &on_finished, nullptr,
-                                    MHD_OPTION_ARRAY, options.data(), MHD_OPTION_END);
+  state_->daemon =
+      MHD_start_daemon(flags, 0, nullptr, nullptr, &on_request, shared, MHD_OPTION_NOTIFY_COMPLETED,
+                       &on_finished, shared, MHD_OPTION_NOTIFY_CONNECTION, &on_connection, shared,
+                       MHD_OPTION_ARRAY, options.data(), MHD_OPTION_END);
   if (state_->daemon == nullptr) {
     throw ServiceError(fmt::format(
         "cannot listen on {}: the address is in use or not this host's{}",

@@ -13,6 +13,8 @@ struct Call {
   std::map<std::string, std::string> query;
   std::map<std::string, std::string> headers;  // by name in lower case
   std::string body;
+  std::string peer;     // the bytes of its IP address
+  int connections = 0;  // that the server has open
 
   // Each is empty if absent.
   [[nodiscard]] std::string parameter(const std::string& name) const;
@@ -36,7 +38,8 @@ struct Listening {
 // Throws InputError if it is no address.
 bool is_loopback(const std::string& address);
 
-// Answers requests, each connection on a thread of its own, until it is destroyed.
+// Answers requests, each connection on a thread of its own, until it is destroyed. It takes a few
+// more connections than limits::kConnections, so that the handler can say why it refuses them.
 class HttpServer {
  public:
   // Must not throw.

@@ -32,11 +32,14 @@ void replace_entry(const char* old_path, const char* new_path) {
 
 void remove_on_signal(const char* path) {
   replace_entry(nullptr, path);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGPIPE}) {
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGQUIT, SIGABRT, SIGXCPU}) {
     // One that is ignored, as under nohup, or handled already stays so.
-    if (const auto old = std::signal(signal, remove_files_and_die); old != SIG_DFL)
-      handle(signal, old);
+    struct sigaction old{};
+    sigaction(signal, nullptr, &old);
+    if (old.sa_handler == SIG_DFL) handle(signal, remove_files_and_die);
   }
+  // A write past ulimit -f then fails as on a full disk.
+  handle(SIGXFSZ, SIG_IGN);
 }
 
 void keep_on_signal(const char* path) { replace_entry(path, nullptr); }

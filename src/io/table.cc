@@ -7,6 +7,7 @@
 #include <array>
 
 #include "base/ids.h"
+#include "base/limits.h"
 #include "base/text.h"
 
 namespace wattle {
@@ -30,6 +31,8 @@ class CsvParser {
     complete_ = false;
     csv_parse(&parser_, line.data(), line.size(), &add_cell, &end_row, this);
     csv_parse(&parser_, "\n", 1, &add_cell, &end_row, this);
+    if (count_of(cells) > limits::kColumns)
+      throw InputError("a row has more than " + counted(limits::kColumns, "cell"), "keep fewer");
     return complete_;
   }
 
@@ -37,7 +40,9 @@ class CsvParser {
 
  private:
   static void add_cell(void* text, std::size_t size, void* self) {
-    static_cast<CsvParser*>(self)->cells.emplace_back(trim({static_cast<const char*>(text), size}));
+    std::vector<std::string>& row = static_cast<CsvParser*>(self)->cells;
+    if (count_of(row) <= limits::kColumns)
+      row.emplace_back(trim({static_cast<const char*>(text), size}));
   }
   static void end_row(int /*terminator*/, void* self) {
     static_cast<CsvParser*>(self)->complete_ = true;
@@ -81,6 +86,21 @@ std::string dots_as_commas(std::string_view cell) {
   return text;
 }
 
+// "1 200" and the Swiss "1'200" as "1200". French has a narrow no-break space.
+std::string without_group_gaps(std::string_view cell) {
+  std::string text(cell);
+  std::size_t at = text.find_first_not_of("0123456789");
+  if (at == 0 || at > 3) return text;
+  for (const std::string_view gap : {" ", "'", "\u202f", "\u2019"}) {
+    for (; std::string_view(text).substr(at).starts_with(gap); at += 3) {
+      const std::string_view rest = std::string_view(text).substr(at + gap.size());
+      if (std::min(rest.find_first_not_of("0123456789"), rest.size()) != 3 || at > 18) break;
+      text.erase(at, gap.size());
+    }
+  }
+  return text;
+}
+
 [[noreturn]] void refuse_as_ambiguous(std::string_view cell) {
   throw InputError(quote(cell) + " could have a decimal mark or a thousands separator",
                    "save the file with commas between cells, and numbers like 1200.5");
@@ -111,10 +131,10 @@ std::optional<Table> Table::find(const TextFile& file, const IsColumn& is_column
     const std::string_view text = TextFile::take_line(rest);
     for (const char separator : {',', ';', '\t', '|'}) {
       Table table;
-      for (const std::string& cell :
-           split_csv_line(text.substr(text.starts_with('#') ? 1 : 0), separator)) {
-        table.columns_.push_back(key_form(cell));
-      }
+      const auto cells = located({file.name, line}, "", [&] {
+        return split_csv_line(text.substr(text.starts_with('#') ? 1 : 0), separator);
+      });
+      for (const std::string& cell : cells) table.columns_.push_back(key_form(cell));
       const auto known = std::ranges::count_if(table.columns_, is_column);
       if (known <= most_known) continue;
       most_known = known;
@@ -128,6 +148,38 @@ std::optional<Table> Table::find(const TextFile& file, const IsColumn& is_column
   return best;
 }
 
+Table Table::with_columns(const TextFile& file, const std::vector<std::string>& names,
+                          const std::vector<std::string>& optional) {
+  const std::string remedy = "start with " + join(names, ",");
+  const auto table =
+      find(file, [&](const std::string& name) { return std::ranges::count(names, name) > 0; });
+  if (!table) throw InputError({file.name, 1}, "no header row was found", remedy);
+  located(table->header(), "", [&] { refuse_misspelt(table->columns_, names); });
+  for (const std::string& name : names) {
+    if (table->column(name) < 0 && std::ranges::count(optional, name) == 0)
+      throw InputError(table->header(), "the header lacks a column " + quote(name), remedy);
+  }
+  return *table;
+}
+
+// A sheet that is sorted with its header has rows where a title may stand.
+void Table::check_above_header() const {
+  std::string_view rest = file_->text;
+  for (int line = 1; line < header_line_; ++line) {
+    const std::string_view text = TextFile::take_line(rest);
+    const std::vector<std::string> cells = split_csv_line(text, separator_);
+    const auto is_figure = [](const std::string& cell) { return is_digit(cell.c_str()[0]); };
+    const auto filled = std::ssize(cells) - std::ranges::count(cells, "");
+    if (!text.starts_with('#') && cells.size() == columns_.size() && filled >= 3 &&
+        2 * filled > std::ssize(cells) && std::ranges::any_of(cells, is_figure)) {
+      throw InputError(
+          {file_->name, line},
+          fmt::format("this looks like a row, but the header is on line {}", header_line_),
+          "move the header above it, or start the line with #");
+    }
+  }
+}
+
 int Table::column(std::string_view name) const {
   if (std::ranges::count(columns_, name) > 1) {
     throw InputError(header(), "two columns are called " + quote(name), "remove or rename one");
@@ -137,6 +189,7 @@ int Table::column(std::string_view name) const {
 }
 
 void Table::for_each_row(const std::function<void(Cells, const Location&)>& visit) const {
+  check_above_header();
   CsvParser parser(separator_);
   Location where = header();
   bool in_row = false;
@@ -148,7 +201,7 @@ void Table::for_each_row(const std::function<void(Cells, const Location&)>& visi
       if (trim(text).empty() || is_comment(text, separator_)) continue;
       where.line = line;
     }
-    in_row = !parser.feed(text);
+    in_row = !located(where, "", [&] { return parser.feed(text); });
     if (in_row) continue;
 
     std::vector<std::string>& cells = parser.cells;
@@ -169,10 +222,12 @@ void Table::for_each_row(const std::function<void(Cells, const Location&)>& visi
   if (in_row) throw InputError(where, "a quote opens here and never closes", "close or remove it");
 }
 
-bool Table::any_cell(int column, const std::function<bool(std::string_view)>& test) const {
-  bool found = false;
-  for_each_row([&](Cells cells, const Location&) { found = found || test(cells[column]); });
-  return found;
+DateOrder Table::date_order(int column) const {
+  DateOrder order = DateOrder::kUnknown;
+  for_each_row([&](Cells cells, const Location&) {
+    if (order == DateOrder::kUnknown) order = date_order_shown_by(cells[column]);
+  });
+  return order;
 }
 
 Table::Comma Table::comma_meaning() const {
@@ -198,8 +253,9 @@ Table::Comma Table::comma_meaning() const {
   return *comma_;
 }
 
-std::string Table::plain_number(std::string_view cell) const {
-  std::string text(cell);
+std::string Table::plain_number(std::string_view written) const {
+  const std::string cell = without_group_gaps(written);
+  std::string text = cell;
   if (!contains(cell, ",")) {
     // Spreadsheets that split by semicolons write twelve hundred as "1.200".
     if (separator_ != ';' || !contains(cell, ".") ||

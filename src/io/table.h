@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "io/file.h"
+#include "io/timestamp.h"
 
 namespace wattle {
 
@@ -28,6 +29,11 @@ class Table {
   // `file` must outlive the table. Throws InputError.
   static std::optional<Table> find(const TextFile& file, const IsColumn& is_column);
 
+  // For a file whose columns are fixed. Throws InputError if one is misspelt, or if one is
+  // missing that is not `optional`.
+  static Table with_columns(const TextFile& file, const std::vector<std::string>& names,
+                            const std::vector<std::string>& optional = {});
+
   // In `key_form`.
   [[nodiscard]] const std::vector<std::string>& columns() const { return columns_; }
   // -1 if absent. Throws InputError if there are two.
@@ -36,15 +42,17 @@ class Table {
 
   // Calls `visit` with a cell for every column. An InputError that it throws gets the row's place.
   void for_each_row(const std::function<void(Cells, const Location&)>& visit) const;
-  [[nodiscard]] bool any_cell(int column, const std::function<bool(std::string_view)>& test) const;
+  // What the first date that proves it shows.
+  [[nodiscard]] DateOrder date_order(int column) const;
 
-  // A cell with its number as the parsers want it: "0,5" is 0.5 and "1,200.5" is 1200.5. Throws
-  // InputError for "1,200" unless other cells show what its comma means.
-  [[nodiscard]] std::string plain_number(std::string_view cell) const;
+  // A cell with its number as the parsers want it: "0,5" is 0.5, and "1,200.5" and "1 200,5"
+  // are 1200.5. Throws InputError for "1,200" unless other cells show what its comma means.
+  [[nodiscard]] std::string plain_number(std::string_view written) const;
 
  private:
   enum class Comma : char { kUnknown, kDecimal, kThousands };
   [[nodiscard]] Comma comma_meaning() const;
+  void check_above_header() const;
 
   const TextFile* file_ = nullptr;
   std::string_view body_;

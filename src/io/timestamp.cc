@@ -97,6 +97,10 @@ bool looks_like_date(std::string_view text) {
          (std::ranges::count(first, '.') == 2 && day_and_month(first)) || words(text).size() >= 3;
 }
 
+bool has_zone(std::string_view text) {
+  return text.find_first_of("+-zZtT", text.find(':')) != std::string_view::npos;
+}
+
 Time parse_timestamp(std::string_view text, DateOrder order) {
   std::istringstream in{std::string(text)};
   date::year_month_day day{};

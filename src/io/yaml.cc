@@ -12,8 +12,8 @@
 #include "base/ids.h"
 #include "base/limits.h"
 #include "base/text.h"
-#include "base/units.h"
 #include "io/value.h"
+#include "io/yaml_text.h"
 
 namespace wattle {
 namespace {
@@ -25,7 +25,11 @@ class Builder : public YAML::EventHandler {
 
   std::vector<Value> take() { return std::move(documents_); }
 
-  void OnDocumentStart(const YAML::Mark& /*mark*/) override {}
+  // The library reports empty documents for ever at some stray characters.
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    if (std::exchange(document_start_, mark.pos) == mark.pos)
+      refuse(mark.line + 1, "not valid YAML or JSON: a stray character", "remove it");
+  }
   void OnDocumentEnd() override {}
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override { scalar(mark, anchor, {}); }
   void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
@@ -67,11 +71,11 @@ class Builder : public YAML::EventHandler {
     throw InputError({file_, line}, cause, remedy);
   }
 
-  void spend(const YAML::Mark& mark, int values) {
-    spent_ += values;
-    if (spent_ <= limits::kDocumentValues) return;
-    refuse(mark.line + 1,
-           "more than " + counted(limits::kDocumentValues, "value") + ", counting aliases",
+  void spend(const YAML::Mark& mark, int values) { check_values(mark.line + 1, spent_ += values); }
+
+  void check_values(int line, int values) const {
+    if (values <= limits::kDocumentValues) return;
+    refuse(line, "more than " + counted(limits::kDocumentValues, "value") + ", counting aliases",
            "use host lists to shorten it");
   }
 
@@ -105,7 +109,10 @@ class Builder : public YAML::EventHandler {
   }
 
   void finish(Value value, YAML::anchor_t anchor, int cost) {
-    if (anchor != YAML::NullAnchor) anchored_[anchor] = {value, cost};
+    if (anchor != YAML::NullAnchor) {
+      check_values(value.line(), copied_ += cost);
+      anchored_[anchor] = {value, cost};
+    }
     if (open_.empty()) {
       if (!value.is_null()) documents_.push_back(std::move(value));
       return;
@@ -139,6 +146,8 @@ class Builder : public YAML::EventHandler {
   std::vector<Open> open_;
   std::map<YAML::anchor_t, Anchored> anchored_;
   int spent_ = 0;
+  int copied_ = 0;  // into `anchored_`
+  int document_start_ = -1;
 };
 
 // Kubernetes would take such text, unquoted, for a number or a boolean.
@@ -171,27 +180,16 @@ void emit(const Value& value, int depth, bool in_list, YAML::Emitter& out) {
 }  // namespace
 
 std::vector<Value> parse_yaml_documents(const TextFile& file) {
-  if (std::ssize(file.text) > limits::kDocumentBytes) {
-    throw InputError({file.name},
-                     "larger than the limit of " + format_bytes(limits::kDocumentBytes),
-                     "use host lists to shorten it");
-  }
-  // The library takes a lone CR for part of a line, and so a comment would swallow the file.
-  std::string text;
-  file.for_each_line(
-      [&](std::string_view line, const Location& /*where*/) { (text += line) += '\n'; });
-  std::istringstream stream(std::move(text));
+  std::istringstream stream(text_for_yaml_parser(file));
   Builder builder(file.name);
   try {
     YAML::Parser parser(stream);
-    // Bounded, because the library reports empty documents for ever after some stray characters.
-    const std::size_t most = 16 + file.text.size() / 16;
-    for (std::size_t documents = 0; documents < most && parser.HandleNextDocument(builder);)
-      ++documents;
+    while (parser.HandleNextDocument(builder)) {
+    }
   } catch (const YAML::Exception& error) {
-    throw InputError(
-        {file.name, error.mark.line + 1}, "not valid YAML or JSON: " + error.msg,
-        "indent with spaces, close every bracket, and quote a host list inside { } or [ ]");
+    const int line = error.mark.line + 1;
+    throw InputError({file.name, line}, "not valid YAML or JSON: " + error.msg,
+                     yaml_remedy(file, line));
   }
   return builder.take();
 }

@@ -22,10 +22,17 @@ std::string_view error_type(int status) {
                         : "server_error";
 }
 
+bool is_health_check(const HttpMessage& request) {
+  return request.target.starts_with("/health") || request.target.starts_with("/readyz");
+}
+
 }  // namespace
 
 Client::Client(Front& front, std::unique_ptr<Socket> socket)
-    : front_(front), socket_(std::move(socket)), since_(EventLoop::now()) {
+    : front_(front),
+      socket_(std::move(socket)),
+      since_(EventLoop::now()),
+      is_surplus_(front.clients() >= front.limits_.connections) {
   socket_->listen(*this);
 }
 
@@ -45,7 +52,7 @@ void Client::read(std::string_view bytes) {
   unread_ = reader_.read(bytes);
   if (!admit() || !reader_.message.complete) return;
   HttpMessage request = reader_.take();
-  keep_alive_ = request.keep_alive;
+  keep_alive_ = request.keep_alive && !is_surplus_;
   version_1_0_ = request.version_1_0;
   head_only_ = request.method == "HEAD";
   phase_ = Phase::kAnswering;
@@ -56,7 +63,8 @@ void Client::read(std::string_view bytes) {
 bool Client::admit() {
   const HttpMessage& request = reader_.message;
   const Bytes size = count_of(request.body);
-  front_.body_bytes_ += size - std::exchange(body_bytes_, size);
+  const auto memory = static_cast<Bytes>(request.body.capacity());
+  front_.body_bytes_ += memory - std::exchange(body_bytes_, memory);
   const auto turn_away = [&](int status, std::string_view code, const std::string& message) {
     keep_alive_ = head_only_ = false;
     reader_.take();
@@ -71,7 +79,21 @@ bool Client::admit() {
                                  "--max-body.",
                                  counted(front_.limits_.body, "byte")));
   }
-  if (size > 0 && front_.body_bytes_ > std::max(front_.limits_.all_bodies, front_.limits_.body))
+  if (request.has_head && !std::exchange(counted_, true) && !is_health_check(request)) {
+    if (is_surplus_) {
+      return turn_away(503, "too_many_connections",
+                       fmt::format("The router has its limit of {} open; try again shortly.",
+                                   counted(front_.limits_.connections, "connection")));
+    }
+    if (++front_.requests_ > front_.limits_.requests_per_second) {
+      return turn_away(429, "rate_limited",
+                       fmt::format("The router takes {} a second; try again shortly.",
+                                   counted(front_.limits_.requests_per_second, "request")));
+    }
+  }
+  // A body's memory doubles as it comes.
+  if (request.length.value_or(size) > 0 &&
+      front_.body_bytes_ > std::max(front_.limits_.all_bodies, 3 * front_.limits_.body))
     return turn_away(429, "router_full", "The router holds too many prompts; try again shortly.");
   if (request.has_head && !request.complete && !std::exchange(continued_, true) &&
       lower(request.header("expect")) == "100-continue")
@@ -129,7 +151,7 @@ bool Client::is_behind() const { return socket_->unwritten() > kMostBuffered; }
 void Client::finish() {
   release_body();
   since_ = EventLoop::now();
-  continued_ = false;
+  continued_ = counted_ = false;
   keep_alive_ = keep_alive_ && front_.listener_;
   phase_ = keep_alive_ ? Phase::kAnswered : Phase::kClosing;
   if (!keep_alive_) {
@@ -177,6 +199,7 @@ void Client::check_time(Seconds now) {
   if (unwritten == 0 && phase_ == Phase::kAnswering) return;
   if (unwritten == 0 && phase_ == Phase::kIdle) allowed = draining ? 0 : kIdleTime;
   if (unwritten == 0 && phase_ == Phase::kClosing) allowed = draining ? 0.2 : kLingerTime;
+  if (is_surplus_ && phase_ != Phase::kAnswering) allowed = std::min(allowed, kLingerTime);
   if (now - since_ >= allowed) close();
 }
 
@@ -196,6 +219,7 @@ Front::Front(EventLoop& loop, const Address& address, Limits limits, Handler han
 }
 
 void Front::sweep() {
+  requests_ = 0;
   const Seconds now = EventLoop::now();
   for (auto next = clients_.begin(); next != clients_.end();) (next++)->second->check_time(now);
 }

@@ -75,6 +75,8 @@ class Client : public std::enable_shared_from_this<Client>, Socket::Events {
   bool head_only_ = false;
   bool chunked_ = false;
   bool continued_ = false;
+  bool counted_ = false;
+  bool is_surplus_;  // it came when the most were open
 };
 
 // The HTTP server that clients talk to.
@@ -82,7 +84,9 @@ class Front {
  public:
   struct Limits {
     Bytes body = 32 * kMiB;
-    Bytes all_bodies = kGiB;
+    Bytes all_bodies = 384 * kMiB;  // of memory
+    int connections = 32'768;
+    int requests_per_second = 100'000;  // of all clients
   };
   using Handler = std::function<void(Client&, HttpMessage)>;
 
@@ -105,6 +109,7 @@ class Front {
   Handler handler_;
   std::function<void(int)> count_reply_;
   Bytes body_bytes_ = 0;
+  int requests_ = 0;  // since the last sweep
   std::optional<Listener> listener_;
   std::unordered_map<Client*, std::shared_ptr<Client>> clients_;
   Trigger sweeper_;

@@ -16,6 +16,8 @@ bool same_name(std::string_view a, std::string_view b) {
   return a.size() == b.size() && strncasecmp(a.begin(), b.begin(), a.size()) == 0;
 }
 
+constexpr std::size_t kMostHeaders = 200;
+
 constexpr auto kOfThisHop = std::to_array<std::string_view>(
     {"connection", "content-length", "expect", "host", "keep-alive", "proxy-authenticate",
      "proxy-authorization", "proxy-connection", "te", "trailer", "transfer-encoding", "upgrade"});
@@ -59,7 +61,7 @@ struct HttpReader::Callbacks {
     if (headers.empty()) headers.reserve(8);
     if (std::exchange(reader.in_value_, false)) headers.emplace_back();
     headers.back().name.append(text, size);
-    return 0;
+    return headers.size() > kMostHeaders ? 1 : 0;
   }
 
   static int on_value(http_parser* parser, const char* text, std::size_t size) {
@@ -122,6 +124,7 @@ std::string_view HttpReader::read(std::string_view bytes) {
 
 std::string_view HttpReader::error() const {
   const auto code = static_cast<http_errno>(parser_->http_errno);
+  if (code == HPE_CB_header_field) return "it has over 200 headers";
   return code == HPE_OK || code == HPE_PAUSED ? "" : http_errno_description(code);
 }
 

@@ -48,7 +48,7 @@ Requests read_mooncake(const TextFile& file, int block_tokens) {
   return requests;
 }
 
-Requests read_azure(const TextFile& file) {
+Requests read_azure(const TextFile& file, Warnings& warnings) {
   static constexpr auto kColumns =
       std::to_array<std::string_view>({"timestamp", "contexttokens", "generatedtokens"});
   const auto position = [](std::string name) {
@@ -67,10 +67,7 @@ Requests read_azure(const TextFile& file) {
         table ? table->header() : Location{file.name, 1}, "this is not a trace of requests",
         "give Mooncake's JSON lines, or a table of TIMESTAMP,ContextTokens,GeneratedTokens");
   }
-  DateOrder order = DateOrder::kUnknown;
-  static_cast<void>(table->any_cell(columns[0], [&](std::string_view cell) {
-    return (order = date_order_shown_by(cell)) != DateOrder::kUnknown;
-  }));
+  const DateOrder order = table->date_order(columns[0]);
 
   Requests requests;
   std::optional<Time> first;
@@ -89,6 +86,8 @@ Requests read_azure(const TextFile& file) {
     requests.push_back(
         {to_seconds(time - *first), {.tokens = count(columns[1])}, count(columns[2])});
   });
+  if (first && could_be_day_number(*first))
+    warnings.push_back(file.name + ": the times are read as seconds, not as a spreadsheet's days");
   return requests;
 }
 
@@ -103,7 +102,8 @@ bool has_json_lines(const TextFile& file) {
 }  // namespace
 
 Requests read_request_trace(const TextFile& file, int block_tokens, Warnings& warnings) {
-  Requests requests = has_json_lines(file) ? read_mooncake(file, block_tokens) : read_azure(file);
+  Requests requests =
+      has_json_lines(file) ? read_mooncake(file, block_tokens) : read_azure(file, warnings);
   if (requests.empty()) throw InputError({file.name}, "it has no request", "add one");
   std::ranges::stable_sort(requests, {}, &InferenceRequest::arrival);
   const Seconds first = requests[0].arrival;

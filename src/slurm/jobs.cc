@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <map>
 
+#include "base/limits.h"
 #include "base/text.h"
 #include "io/clock.h"
 
@@ -36,7 +37,8 @@ class Row {
     return std::string(cell == "(null)" || cell == "N/A" ? "" : cell);
   }
   [[nodiscard]] std::int64_t number(std::string_view field) const {
-    return std::strtoll(text(field).c_str(), nullptr, 10);
+    // A comment can pose as a row, so no figure may overflow.
+    return std::clamp(std::strtoll(text(field).c_str(), nullptr, 10), 0LL, 1LL << 40);
   }
 
  private:
@@ -62,7 +64,7 @@ Bytes memory_in(const std::string& resources) {
 }
 
 void read_size(const Row& row, SlurmJob& job) {
-  job.nodes = static_cast<int>(std::max<std::int64_t>(row.number("NumNodes"), 1));
+  job.nodes = static_cast<int>(std::clamp<std::int64_t>(row.number("NumNodes"), 1, limits::kNodes));
   const SlurmGpus each = read_slurm_gpus(row.text("tres-per-node"));
   SlurmGpus all = read_slurm_gpus(row.text("tres-alloc"));
   if (all.count == 0) all = read_slurm_gpus(row.text("tres-per-job"));
@@ -127,6 +129,18 @@ std::string SlurmJob::settings() const {
   return comment.starts_with("wattle ") ? std::string(trim(split(comment, "#")[0].substr(6))) : "";
 }
 
+std::vector<SlurmJob> read_squeue(std::string_view text) {
+  std::vector<SlurmJob> jobs;
+  for (const std::string_view line : words(text, "\n")) {
+    try {
+      if (const Row row(line); row.is_whole()) jobs.push_back(read_job(row));
+    } catch (const InputError&) {
+      continue;  // The rest of a comment with a line break in it.
+    }
+  }
+  return jobs;
+}
+
 std::vector<SlurmJob> list_jobs(const Slurm& slurm) {
   std::string format = "--Format=";
   for (const std::string_view field : kFields)
@@ -134,22 +148,15 @@ std::vector<SlurmJob> list_jobs(const Slurm& slurm) {
   format.pop_back();
   const std::string text =
       slurm.run({"squeue", "--all", "--noheader", "--noconvert", "--sort=i", format});
-  std::vector<SlurmJob> jobs;
+  std::vector<SlurmJob> jobs = read_squeue(text);
   std::map<std::string, int> listings;
-  for (const std::string_view line : words(text, "\n")) {
-    try {
-      if (const Row row(line); row.is_whole()) ++listings[jobs.emplace_back(read_job(row)).id];
-    } catch (const InputError&) {
-      continue;  // The rest of a comment with a line break in it.
-    }
-  }
+  for (const SlurmJob& job : jobs) ++listings[job.id];
   const std::string partitions =
       "\n" + slurm.run({"sinfo", "--all", "--noheader", "--format=%R %a"});
   for (SlurmJob& job : jobs) {
     if (job.unsteerable.empty() && !contains(partitions, "\n" + job.partition + " up"))
       job.unsteerable = "a partition that is not up";
     // Such a comment could also pose as another job, which is then left alone.
-
     if (listings[job.id] > 1) job.stage = Stage::kNotOurs;
   }
   return jobs;

@@ -50,6 +50,8 @@ struct SlurmJob {
   [[nodiscard]] std::string settings() const;
 };
 
+// What `list_jobs` has squeue print. A line that is no job's is part of a comment.
+std::vector<SlurmJob> read_squeue(std::string_view text);
 // Those that wait or run. Throws ServiceError.
 std::vector<SlurmJob> list_jobs(const Slurm& slurm);
 

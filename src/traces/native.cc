@@ -23,12 +23,12 @@ Trace read_native(const TextFile& file, const ColumnMap& columns, Warnings& warn
   if (columns.empty()) reader.require("id");
 
   TraceBuilder builder(file);
-  bool like_serial_dates = !columns.contains("submit");
+  const ColumnSource submits =
+      columns.contains("submit") ? columns.at("submit") : ColumnSource{"submit"};
+  bool like_serial_dates = submits.unit.empty();
   table->for_each_row([&](Table::Cells cells, const Location& where) {
     const Time submit = reader.submit(cells);
-    // The days from 1900 to the years 2009 to 2064.
-    like_serial_dates = like_serial_dates && submit > std::chrono::seconds(40'000) &&
-                        submit < std::chrono::seconds(60'000);
+    like_serial_dates = like_serial_dates && could_be_day_number(submit);
     builder.add(reader.draft(cells, builder.size() + 1), submit, reader.duration(cells),
                 where.line);
     if (reader.has_start(cells)) builder.record_start([&] { return reader.start(cells); });
@@ -36,8 +36,11 @@ Trace read_native(const TextFile& file, const ColumnMap& columns, Warnings& warn
   if (like_serial_dates && builder.size() > 1) {
     warnings.push_back(file.name +
                        ": submit is read as seconds; if it holds a spreadsheet's day numbers, add "
-                       "--columns submit=submit:d");
+                       "--columns submit=" +
+                       submits.column + ":d");
   }
+  if (reader.mixes_zones())
+    warnings.push_back(file.name + ": some times have a zone, and those without are read as UTC");
   // With a mapping, the user has looked at the columns already.
   if (const auto unused = reader.unused_columns(); !unused.empty() && columns.empty()) {
     warnings.push_back(file.name + ": ignored the columns " + some_of(unused) +

@@ -1,7 +1,5 @@
 #include "traces/outage_file.h"
 
-#include <algorithm>
-
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "io/table.h"
@@ -21,33 +19,29 @@ Outage::Kind parse_kind(std::string_view text) {
 }  // namespace
 
 std::vector<Outage> read_outages(const TextFile& file, const Cluster* replayed) {
-  const std::vector<std::string> names{"event", "nodes", "start", "duration"};
-  const auto table = Table::find(
-      file, [&](const std::string& name) { return std::ranges::count(names, name) > 0; });
-  if (!table || std::ranges::any_of(
-                    names, [&](const std::string& name) { return table->column(name) < 0; })) {
-    throw InputError(table ? table->header() : Location{file.name, 1}, "the header lacks a column",
-                     "start with " + join(names, ","));
-  }
+  const Table table = Table::with_columns(file, {"event", "nodes", "start", "duration"});
+  const DateOrder order = table.date_order(table.column("start"));
+  HostLists lists;
   const auto ids =
       replayed == nullptr ? std::map<std::string, NodeId>() : replayed->nodes_by_name();
   std::vector<Outage> outages;
-  table->for_each_row([&](Table::Cells cells, const Location& where) {
+  table.for_each_row([&](Table::Cells cells, const Location& where) {
     const auto read = [&](const char* name, auto parse) {
-      return located(where, name, [&] { return parse(cells[table->column(name)]); });
+      return located(where, name, [&] { return parse(cells[table.column(name)]); });
     };
     const auto as_duration = [&](const std::string& text) {
-      return parse_duration(table->plain_number(text));
+      return parse_duration(table.plain_number(text));
     };
-    Outage outage{read("event", parse_kind), read("nodes", expand_hostlist)};
+    const auto as_hosts = [&](const std::string& text) { return lists.expand(text); };
+    Outage outage{read("event", parse_kind), read("nodes", as_hosts)};
     outage.start = read("start", [&](const std::string& text) {
-      if (replayed == nullptr) return parse_timestamp(text);
+      if (replayed == nullptr) return parse_timestamp(text, order);
       if (looks_like_date(text))
         throw InputError(quote(text) + " is a date",
                          "give the time from the first submission, like 36h");
       return as_duration(text);
     });
-    if (!cells[table->column("duration")].empty())
+    if (!cells[table.column("duration")].empty())
       outage.end = outage.start + read("duration", as_duration);
     if (replayed == nullptr && outage.kind != Outage::kMaintenance)
       throw InputError("only maintenance can be planned", "delete the row");

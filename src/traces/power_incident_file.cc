@@ -20,28 +20,24 @@ PowerIncident::Kind parse_incident_kind(std::string_view text) {
 }  // namespace
 
 std::vector<PowerIncident> read_power_incidents(const TextFile& file, const Cluster& cluster) {
-  const std::vector<std::string> names{"event", "target", "start", "duration", "watts"};
-  const auto table = Table::find(
-      file, [&](const std::string& name) { return std::ranges::count(names, name) > 0; });
-  if (!table || table->column("event") < 0 || table->column("start") < 0) {
-    throw InputError(table ? table->header() : Location{file.name, 1}, "the header lacks a column",
-                     "start with " + join(names, ","));
-  }
+  const Table table = Table::with_columns(file, {"event", "target", "start", "duration", "watts"},
+                                          {"target", "duration", "watts"});
+  HostLists lists;
   const PowerTree tree(cluster);
   const auto nodes = cluster.nodes_by_name();
   std::vector<PowerIncident> incidents;
-  table->for_each_row([&](Table::Cells cells, const Location& where) {
+  table.for_each_row([&](Table::Cells cells, const Location& where) {
     const auto cell = [&](const char* name) {
-      return table->column(name) < 0 ? std::string() : cells[table->column(name)];
+      return table.column(name) < 0 ? std::string() : cells[table.column(name)];
     };
     const auto number = [&](const char* name, auto parse) {
-      return located(where, name, [&] { return parse(table->plain_number(cell(name))); });
+      return located(where, name, [&] { return parse(table.plain_number(cell(name))); });
     };
     PowerIncident incident{parse_incident_kind(cell("event")), {}, number("start", parse_duration)};
     if (!cell("duration").empty())
       incident.end = incident.start + number("duration", parse_duration);
     if (incident.kind != PowerIncident::kServerCrash) {
-      incident.targets = expand_hostlist(cell("target"));
+      incident.targets = lists.expand(cell("target"));
       if (incident.targets.empty()) throw InputError("the row has no target", "add a host list");
     }
     for (const std::string& target : incident.targets) {

@@ -94,14 +94,7 @@ JobDraft RowReader::draft(Table::Cells cells, int number) const {
 DateOrder RowReader::date_order(const Source& source) {
   if (source.unit == "dmy") return DateOrder::kDayFirst;
   if (source.unit == "mdy") return DateOrder::kMonthFirst;
-  if (!date_order_) {
-    DateOrder shown = DateOrder::kUnknown;
-    static_cast<void>(table_.any_cell(source.column, [&](std::string_view cell) {
-      shown = date_order_shown_by(cell);
-      return shown != DateOrder::kUnknown;
-    }));
-    date_order_ = shown;
-  }
+  if (!date_order_) date_order_ = table_.date_order(source.column);
   return *date_order_;
 }
 
@@ -123,6 +116,7 @@ Time RowReader::moment(const Source& source, Table::Cells cells) {
   return parse(source, cells, [&](std::string_view text) {
     const bool is_date = looks_like_date(text);
     const Time time = is_date ? parse_timestamp(text, date_order(source)) : parse_duration(text);
+    if (is_date) ++(has_zone(text) ? zoned_ : unzoned_);
     // Seconds since 1970 mix well with dates. Seconds since the trace began do not.
     constexpr std::chrono::years kSurelyAbsolute(20);
     const bool absolute = is_date || time > kSurelyAbsolute;

@@ -28,6 +28,7 @@ class RowReader {
   [[nodiscard]] bool has_start(Table::Cells cells) const;
   Time start(Table::Cells cells);
   [[nodiscard]] Duration duration(Table::Cells cells) const;
+  [[nodiscard]] bool mixes_zones() const { return zoned_ > 0 && unzoned_ > 0; }
 
  private:
   struct Source {
@@ -45,6 +46,8 @@ class RowReader {
   const Table& table_;
   std::vector<Source> sources_;
   std::optional<DateOrder> date_order_;
+  int zoned_ = 0;
+  int unzoned_ = 0;
   std::optional<bool> submit_has_dates_;
 };
 

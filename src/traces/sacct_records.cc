@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/ids.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "io/table.h"
 #include "io/timestamp.h"
@@ -52,7 +53,8 @@ std::optional<SacctRecords> SacctRecords::find(const TextFile& file) {
   constexpr int kLinesAboveHeader = 20;
   for (int number = 1; number <= kLinesAboveHeader && !rest.empty(); ++number) {
     records.body_ = rest;
-    const std::string_view line = trim(TextFile::take_line(rest));
+    constexpr std::size_t kLongestHeader = 1 << 20;
+    const std::string_view line = trim(TextFile::take_line(rest)).substr(0, kLongestHeader);
     if (const auto cells = split(line, "|"); cells.size() >= 26 && looks_like_date(cells[10]) &&
                                              is_digit(cells[10][0]) && contains(cells[14], ":")) {
       records.header_line_ = number - 1;
@@ -117,6 +119,9 @@ void SacctRecords::for_each(const std::function<void(const Cells&, const Locatio
       where.line = number;
     }
     record += line;
+    if (std::ranges::count(record, delimiter_[0]) > limits::kColumns)
+      throw InputError(where, "a row has more than " + counted(limits::kColumns, "cell"),
+                       "keep fewer");
     if (quoted_) unquoted = split_csv_line(record, delimiter_[0]);
     Cells cells = quoted_ ? Cells(unquoted.begin(), unquoted.end()) : split(record, delimiter_);
     if (count_of(cells) < needed) {
