@@ -1,6 +1,10 @@
 #include <fmt/core.h>
 #include <hwloc.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
+#include <csignal>
 #include <memory>
 #include <sstream>
 
@@ -26,6 +30,23 @@ Machine load(const std::string& xml) {
                       hwloc_topology_load(topology) == 0;
   if (!loaded) machine.reset();
   return machine;
+}
+
+// The library trusts its XML, and crashes on much that is damaged. So a child process tries first.
+bool can_load(const std::string& xml) {
+  const pid_t child = fork();
+  if (child == 0) {
+    for (const int signal : {SIGABRT, SIGALRM, SIGSEGV})
+      static_cast<void>(std::signal(signal, SIG_DFL));
+    prctl(PR_SET_DUMPABLE, 0);
+    close(STDERR_FILENO);
+    alarm(60);
+    _exit(load(xml) ? 0 : 1);
+  }
+  int status = 0;
+  if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
+    throw ServiceError("cannot start a process to read hwloc's XML");
+  return status == 0;
 }
 
 // Debian 12's hwloc 2 refuses version 3 files, which differ only in parts that are not used here.
@@ -138,7 +159,8 @@ NodeSurvey survey(hwloc_topology_t topology) {
 }  // namespace
 
 NodeSurvey survey_hwloc(const TextFile& file) {
-  const Machine machine = load(as_version_2(file));
+  const std::string xml = as_version_2(file);
+  const Machine machine = can_load(xml) ? load(xml) : Machine(nullptr, nullptr);
   if (!machine)
     throw InputError({file.name}, "hwloc cannot read this XML",
                      "save it with: lstopo --whole-io node.xml");

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <sstream>
 #include <string>
 
@@ -61,6 +62,18 @@ bool take_date(std::istringstream& in, DateOrder order, date::year_month_day& da
   return take(in, {format.c_str()}, day);
 }
 
+// Removes ":30.5" from the front, if it is there. The library's %S uses an unset number when it
+// finds none.
+std::optional<Duration> take_seconds(std::string_view& rest) {
+  if (!rest.starts_with(':')) return Duration::zero();
+  const std::string_view digits = rest.substr(1, rest.find_first_not_of("0123456789.", 1) - 1);
+  rest.remove_prefix(1 + digits.size());
+  double seconds = 0;
+  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), seconds);
+  if (error != std::errc() || end != digits.end() || seconds >= 60) return std::nullopt;
+  return from_seconds(seconds);
+}
+
 // What follows the clock: AM or PM, and a zone.
 std::optional<Duration> adjusted(Duration clock, std::string_view suffix) {
   std::string rest = lower(trim(suffix));
@@ -110,9 +123,9 @@ Time parse_timestamp(std::string_view text, DateOrder order) {
     std::string_view rest = unread(in);
     while (!rest.empty() && contains("Tt, ", rest.substr(0, 1))) rest.remove_prefix(1);
     std::istringstream time_in{std::string(rest)};
-    std::chrono::nanoseconds exact{};
-    if (rest.empty() || take(time_in, {"%H:%M:%S", "%H:%M"}, exact)) {
-      clock = adjusted(std::chrono::round<Duration>(exact), unread(time_in));
+    if (Duration minutes{}; rest.empty() || take(time_in, {"%H:%M"}, minutes)) {
+      std::string_view suffix = unread(time_in);
+      if (const auto seconds = take_seconds(suffix)) clock = adjusted(minutes + *seconds, suffix);
     }
   }
   if (!clock) {

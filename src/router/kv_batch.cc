@@ -11,6 +11,27 @@
 namespace wattle::routing {
 namespace {
 
+// Whether it starts with one whole value. The library's own check overflows as it counts the items
+// of arrays and maps, so it is given only the rest.
+bool is_whole(std::string_view payload) {
+  const char* at = payload.data();
+  const char* const end = at + payload.size();
+  for (std::int64_t left = 1; left > 0; --left) {
+    if (left > end - at) return false;
+    const mp_type type = mp_typeof(*at);
+    if (type == MP_ARRAY) {
+      if (mp_check_array(at, end) > 0) return false;
+      left += mp_decode_array(&at);
+    } else if (type == MP_MAP) {
+      if (mp_check_map(at, end) > 0) return false;
+      left += 2 * std::int64_t{mp_decode_map(&at)};
+    } else if (mp_check(&at, end) != 0) {
+      return false;
+    }
+  }
+  return at <= end;
+}
+
 // A value in a buffer that has been checked. One that is absent reads as nil, and one of another
 // type than is asked for as empty.
 class Packed {
@@ -130,8 +151,7 @@ bool keeps_only_a_window(const EventFields& fields) {
 }  // namespace
 
 std::optional<std::vector<KvEvent>> read_kv_batch(std::string_view payload) {
-  const char* end = payload.data();
-  if (payload.empty() || mp_check(&end, payload.data() + payload.size()) != 0) return std::nullopt;
+  if (!is_whole(payload)) return std::nullopt;
   const Packed batch(payload.begin());
   const std::vector<Packed> parts = batch.items();
   if (batch.type() != MP_ARRAY || parts.size() < 2 || parts[1].type() != MP_ARRAY)
