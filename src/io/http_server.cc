@@ -100,8 +100,8 @@ void make_room(Shared& shared, Pending& pending, std::int64_t size) {
   if (size > limits::kRequestBytes) {
     pending.refusal = 413;
   } else if (size > std::max(pending.held, kSmallBody)) {
-    const std::int64_t more = size - std::exchange(pending.held, size);
-    if ((shared.body_bytes += more) > limits::kAllRequestBytes) pending.refusal = 429;
+    shared.body_bytes += size - std::exchange(pending.held, size);
+    if (shared.body_bytes > limits::kAllRequestBytes) pending.refusal = 429;
   }
   if (pending.refusal == 0) return pending.call.body.reserve(std::max<std::int64_t>(size, 0));
   shared.body_bytes -= std::exchange(pending.held, 0);

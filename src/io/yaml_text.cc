@@ -65,7 +65,7 @@ std::string text_for_yaml_parser(const TextFile& file) {
 std::string yaml_remedy(const TextFile& file, int line) {
   std::string remedy;
   file.for_each_line([&](std::string_view text, const Location& where) {
-    if (where.line > line || where.line < line - 1) return;
+    if (where.line > line) return;
     if (trim(text).starts_with("//")) remedy = "start comments with #, not //";
     if (text.starts_with('\t') && !trim(file.text).starts_with('{'))
       remedy = "indent with spaces, not tabs";

@@ -100,7 +100,11 @@ def test_slurm_topologies_that_mean_the_same(wattle, text):
         ("topograph", MODEL.replace("nodes", "node"), 'f:3: unknown name "node"; did you mean'),
         ("topograph", MODEL.replace("{switches", "{switchs"), 'did you mean "switches"?'),
         ("cluster", CLUSTER.replace("    ", "\t"), "indent with spaces, not tabs"),
-        ("cluster", '{\n// ours\n"nodes": []}', "start comments with #, not //"),
+        (
+            "cluster",
+            '// ours\n{\n  "nodes": [\n    {\n      "names": "a"}]}',
+            "start comments with #, not //",
+        ),
         ("cluster", '{"nodes": [{"names": "a", "type": "dgx-h100"}]},\n{}', "not valid YAML"),
         ("table", "name,gpus\na," + "é" * 39 + "xé\n", "é" * 39 + 'x..."'),
     ],

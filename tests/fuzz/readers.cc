@@ -124,7 +124,7 @@ Readers text_readers() {
 
 // A reader that also takes a place for warnings.
 template <class Read>
-Reader quietly(Read read) {
+Reader quietly(const Read& read) {
   return [=](Input input) {
     Warnings warnings;
     read(input, warnings);
@@ -163,7 +163,7 @@ Readers file_readers() {
       {"maintenance", [](Input input) { read_outages(input, nullptr); }},
       {"power-incidents", [](Input input) { read_power_incidents(input, site()); }},
       {"cluster", [](Input input) { write_and_read(read_cluster(input)); }},
-      {"policy", quietly(read_policy)},
+      {"policy", quietly(&read_policy)},
       {"prices", read_prices},
       {"config",
        [](Input input) {
