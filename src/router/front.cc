@@ -135,7 +135,7 @@ void Client::begin(int status, std::string_view headers, std::optional<std::uint
 void Client::send(std::string_view bytes, bool last) {
   if (head_only_) bytes = {};
   const bool framed = chunked_ && !bytes.empty();
-  if (framed) fmt::format_to(std::back_inserter(head_), "{:x}\r\n", bytes.size());
+  if (framed) head_ += fmt::format("{:x}\r\n", bytes.size());
   socket_->write({head_, bytes, framed ? "\r\n" : "", chunked_ && last ? "0\r\n\r\n" : ""});
   head_.clear();
   if (last) finish();
