@@ -23,6 +23,8 @@ std::vector<Option> proxy_options() {
           {"--listen", "ADDRESS",
            "Where clients connect (default: " + routing::ProxySetup().listen.text() + ")"},
           {"--max-requests", "N", "Answer 429 with this many in hand (default: 16384)"},
+          {"--max-rate", "N", "Answer 429 beyond these requests a second (default: 100000)"},
+          {"--max-connections", "N", "Answer 503 with this many open (default: 32768)"},
           {"--max-body", "SIZE", "Answer 413 to a larger request (default: 32Mi)"},
           {"--index-blocks", "N", "The most entries in the prefix index (default: 10000000)"},
           {"--health-interval", "TIME", "Between two checks of a worker (default: 2s)"},
@@ -68,6 +70,8 @@ void read_limits(const Arguments& arguments, routing::ProxySetup& setup) {
   arguments.read("--drain-time", setup.drain_time, seconds);
   arguments.read("--health-interval", setup.fleet.check_interval, seconds);
   arguments.read_integer("--max-requests", setup.api.most_requests, 1, 10'000'000);
+  arguments.read_integer("--max-rate", setup.limits.requests_per_second, 1, 1'000'000'000);
+  arguments.read_integer("--max-connections", setup.limits.connections, 1, 10'000'000);
   arguments.read("--index-blocks", setup.fleet.index_blocks,
                  [](std::string_view text) { return parse_integer(text, 0, 2'000'000'000); });
   arguments.read("--max-body", setup.limits.body, [](std::string_view text) {

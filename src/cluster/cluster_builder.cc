@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
@@ -19,6 +21,11 @@ void ClusterBuilder::check_path(const std::vector<std::string>& fabric) {
 }
 
 void ClusterBuilder::add_node(Node node, int line) {
+  for (const std::string* name : {&node.name, &node.nvlink_domain, &node.nvlink_subdomain,
+                                  &node.rack, &node.driver, &node.cuda, &node.instance})
+    check_name(*name);
+  for (const auto* names : {&node.fabric, &node.datasets})
+    std::ranges::for_each(*names, check_name);
   if (const auto [entry, added] = lines_.try_emplace(node.name, line); !added) {
     const std::string first =
         entry->second == 0 ? "" : fmt::format(", first on line {}", entry->second);
