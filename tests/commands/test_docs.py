@@ -20,6 +20,13 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 NOT_RUN = {"sudo", "apt", "cmake", "git", "helm", "kubectl", "podman", "docker", "systemctl"}
 NOT_RUN |= {"ibnetdiscover", "sacct", "sbatch", "squeue"}
 NODES = [f"gpu-{n:03}" for n in range(1, 17)]
+# The server that a command needs, known by its first option.
+SERVERS = {
+    "submit": "--demo --quiet --cluster site.yaml",
+    "power": "--demo --quiet --cluster site.yaml",
+    "agent": "--agent-token-file agents.token --kubeconfig config",
+    "release": "--kubeconfig config --record run.log",
+}
 
 
 def commands_of(page):
@@ -42,6 +49,11 @@ def all_reduce_log(nodes):
 def write_site(wattle):
     wattle.write("fabric.txt", dump_of(fat_tree(16, 4)))
     wattle("discover", "ibnetdiscover", "fabric.txt", "--node-type=dgx-h100", "-o", "cluster.yaml")
+    for name in "monday", "tuesday":
+        shutil.copy(wattle.folder / "cluster.yaml", wattle.folder / f"{name}.yaml")
+    feeds = [{"name": "r1", "limit": "120kW", "parent": "row-a"}, {"name": "row-a", "limit": "1MW"}]
+    nodes = [{"names": "gpu-[001-016]", "type": "dgx-h100", "rack": "r1"}]
+    wattle.write("site.yaml", {"nodes": nodes, "power": feeds})
     jobs = [(n, n * 660, 300 + n % 7 * 2400, 2 ** (n % 5)) for n in range(120)]
     rows = [f"j{n},{submit},{duration},{gpus}" for n, submit, duration, gpus in jobs]
     wattle.write("jobs.csv", "\n".join(["id,submit,duration,gpus", *rows]))
@@ -77,6 +89,8 @@ class Reader:
         self.folder, self.fixture = wattle.folder, request.getfixturevalue
         dump = f"cat {self.folder / 'fabric.txt'}"
         self.env = {**os.environ, **stand_in.program(self.folder, "ibnetdiscover", dump)}
+        # Without a file, Slurm's commands would look for a controller in DNS.
+        self.env["SLURM_CONF"] = str(self.folder / "none")
         self.routing = RouteLab(PROGRAM, self.folder)
         self.server = self.router = None
         self.others = []
@@ -92,11 +106,11 @@ class Reader:
         if "--kubeconfig" in words:
             lab = self.fixture("lab")
             if not lab.call("GET", "/api/v1/nodes")["items"]:
-                lab.add_node("a1")
+                lab.add_node("a1", {"fabric.topograph.run/tier-0": "leaf"})
             words[words.index("--kubeconfig") + 1] = str(lab.folder / "wattle")
-        if "--slurm" in words and "SLURM_CONF" not in self.env:
+        if {"--slurm", "--apply"} & set(words) and self.env["SLURM_CONF"].endswith("none"):
             tree = "SwitchName=leaf Nodes=gpu-[001-016]\n"
-            self.env.update(self.fixture("slurm").start(NODES, tree).env)
+            self.env["SLURM_CONF"] = self.fixture("slurm").start(NODES, tree).env["SLURM_CONF"]
         return words
 
     def serve(self, words):
@@ -110,27 +124,39 @@ class Reader:
         gpus.start(*words)
         wait_for(lambda: '"layout"' in self.server.get("/v1/power?node=a1"))
 
-    def type(self, words):
+    def server_for(self, command):
+        """The page's own server, if it can answer the command."""
+        needed = SERVERS.get(command, SERVERS["submit"]).split()
+        if not self.server or (command in SERVERS and needed[0] not in self.server.process.args):
+            self.serve(self.with_back_end(needed))
+        return ["--server", self.server.address]
+
+    def type(self, words, text=""):
         if words[0] in NOT_RUN or (ROOT / words[0]).is_file():
-            return
+            return ""
         assert words[0] in ("wattle", "curl")
-        if "--server" in words:
-            del words[words.index("--server") : words.index("--server") + 2]
+        if "|" in words:
+            return self.type(words[words.index("|") + 1 :], self.type(words[: words.index("|")]))
+        for flag in {"--server", "--prometheus"} & set(words):
+            del words[words.index(flag) : words.index(flag) + 2]
         program, command, *rest = self.with_back_end([self.own(word) for word in words])
         if command == "serve":
             return self.serve(rest)
         if command == "route" and "--replay" not in rest:
             self.router = Router([PROGRAM, command, *rest, "--listen=0"], self.folder / "log", {})
             return self.routing.routers.append(self.router)
-        if command in ("submit", "queue", "agent", "pause", "resume"):
-            if not self.server:
-                self.serve(["--demo", "--quiet"])
-            rest += ["--server", self.server.address]
+        if command in (*SERVERS, "queue", "why", "pause", "resume") and "--trace" not in rest:
+            rest += self.server_for(command)
         if command == "agent":
             return self.agent(rest)
+        if command == "history" and self.server:
+            self.server.stop()
         line = [PROGRAM, command, *rest] if program == "wattle" else [program, "-f", command, *rest]
-        result = subprocess.run(line, cwd=self.folder, env=self.env, capture_output=True, text=True)
+        result = subprocess.run(
+            line, cwd=self.folder, env=self.env, input=text, capture_output=True, text=True
+        )
         assert result.returncode == 0, f"{shlex.join(words)}\n{result.stderr}{result.stdout}"
+        return result.stdout
 
 
 @pytest.mark.parametrize("page", filter(commands_of, PAGES), ids=lambda page: page.name)
