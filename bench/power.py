@@ -18,6 +18,7 @@ UNCERTAIN = "--draw-error=15%", "--reading-noise=10%"
 
 def scratch(name: str) -> str:
     """Tables can be measured side by side."""
+    WORK.mkdir(parents=True, exist_ok=True)
     return f"power-{os.getpid()}-{name}"
 
 
@@ -248,9 +249,16 @@ def safety() -> str:
 
 def curves() -> str:
     rows = []
+    # The catalogue has no P100.
+    p100 = {
+        "gpu_types": {"P100": {"max_watts": 250}},
+        "node_types": {"old": {"gpu": "P100", "gpus": 1}},
+        "nodes": [{"names": "n", "type": "old"}],
+    }
+    (WORK / scratch("p100.json")).write_text(json.dumps(p100))
     for gpu in "V100", "A40", "P100":
         sweeps = DATA / "power" / "powercap" / f"zeus_{gpu.lower()}.csv"
-        fit = wattle_json("calibrate", sweeps, "--gpu", gpu)
+        fit = wattle_json("calibrate", sweeps, "--gpu", gpu, "--cluster", scratch("p100.json"))
         worst = max(fit["held_out"], key=lambda check: float(check["error"]))
         rows.append(
             [gpu, fit["runs"], f"{fit['held_out_error']:.1%}"]

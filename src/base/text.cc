@@ -114,7 +114,7 @@ std::string join(std::span<const std::string> pieces, std::string_view separator
 
 std::string key_form(std::string_view name) {
   std::string result;
-  for (const std::string_view word : words(name, " \t\r\n-_")) {
+  for (const std::string_view word : words(name, " \t\r\n-_()")) {
     if (!result.empty()) result += '_';
     result += lower(word);
   }

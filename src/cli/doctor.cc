@@ -1,9 +1,11 @@
 #include "doctor/doctor.h"
 
 #include "cli/serve_power.h"
+#include "cli/server_access.h"
 #include "files/policy_file.h"
 #include "io/console.h"
 #include "live/kube_driver.h"
+#include "traces/outage_file.h"
 
 namespace wattle {
 namespace {
@@ -43,8 +45,25 @@ doctor::Setup setup_of(const Arguments& arguments) {
   return setup;
 }
 
+void check_options(const Arguments& arguments, doctor::Checkup& checkup) {
+  const auto check = [&](const char* option, const char* detail, const auto& read) {
+    if (!arguments.has(option)) return;
+    checkup.check("options", option, "wattle serve would refuse it", [&] {
+      read();
+      return doctor::passed(detail);
+    });
+  };
+  for (const char* option : {"--listen", arguments.has("--tls-cert") ? "--tls-cert" : "--tls-key"})
+    check(option, "it suits the other options", [&] { check_listening_options(arguments); });
+  check("--set-caps", "agents and the policy allow it",
+        [&] { check_cap_options(arguments, power_policy_or_default(arguments)); });
+  check("--outages", "the file is valid",
+        [&] { read_outages(read_text_file(arguments.text("--outages")), nullptr); });
+}
+
 int run_doctor(const Arguments& arguments) {
-  const doctor::Checkup checkup = doctor::examine(setup_of(arguments));
+  doctor::Checkup checkup = doctor::examine(setup_of(arguments));
+  check_options(arguments, checkup);
   if (checkup.empty()) {
     throw InputError("there is nothing to check",
                      "give wattle serve's options, such as --kubeconfig FILE, --slurm, --config "

@@ -17,6 +17,7 @@ int switch_over(const Arguments& arguments, const std::string& route) {
   print(arguments.has("--json") ? to_json(status)
         : paused.empty()        ? "Nothing is paused.\n"
                                 : "Paused: " + join(paused) + ".\n");
+  if (route == "/v1/resume" && !paused.empty()) note("Jobs may start again.");
   return kDone;
 }
 

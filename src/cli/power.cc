@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/text.h"
 #include "cli/server_access.h"
 #include "io/console.h"
 #include "report/power_report.h"
@@ -27,7 +28,14 @@ int power(const Arguments& arguments) {
                                   {"--limit", "limit"},
                                   {"--cooling", "cooling"},
                                   {"--other-load", "other_load"}}) {
-    if (arguments.has(flag)) change.add(key, arguments.text(flag));
+    if (!arguments.has(flag)) continue;
+    const std::string figure = arguments.text(flag);
+    // 30 for 30kW would put every cap at its lowest.
+    if (std::string_view(key) != "name" && all_digits(figure) && figure.size() <= 3 &&
+        figure != "0")
+      throw InputError({flag}, quote(figure) + " is that many watts",
+                       "add its unit, like " + figure + "kW");
+    change.add(key, figure);
   }
   const bool changes = !change.items().empty();
   if (changes &&

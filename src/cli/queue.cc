@@ -90,6 +90,8 @@ int why(const Arguments& arguments) {
   } else {
     print((answer.jobs.empty() ? quote(name) + " is not waiting.\n" : why_text(answer.jobs[0])) +
           answer.history);
+    if (answer.jobs.empty() && answer.history.empty())
+      note("It runs, has ended or has another name. The dashboard's Queue page searches them all.");
   }
   return answer.jobs.empty() && answer.history.empty() ? kAnswerIsNo : kDone;
 }

@@ -75,15 +75,19 @@ std::vector<Option> power_options() {
       {"--set-caps", "", "Lease power caps to agents, and start jobs that need them"}};
 }
 
-std::unique_ptr<PowerService> start_power(const Arguments& arguments, Loop& loop, Routes& routes,
-                                          const std::string& state_folder) {
-  const std::string agent_token = file_text(arguments, "--agent-token-file");
-  if (arguments.has("--set-caps") && agent_token.empty())
+void check_cap_options(const Arguments& arguments, const PowerPolicy& policy) {
+  if (arguments.has("--set-caps") && !arguments.has("--agent-token-file"))
     throw InputError("caps are set by agents", "give --agent-token-file too");
-  const PowerPolicy& policy = loop.core().policy().power;
   if (arguments.has("--set-caps") && policy.mode != PowerPolicy::kManaged)
     throw InputError("the policy does not manage power",
                      "leave --set-caps out, or use the power mode managed");
+}
+
+std::unique_ptr<PowerService> start_power(const Arguments& arguments, Loop& loop, Routes& routes,
+                                          const std::string& state_folder) {
+  const PowerPolicy& policy = loop.core().policy().power;
+  check_cap_options(arguments, policy);
+  const std::string agent_token = file_text(arguments, "--agent-token-file");
   auto power = std::make_unique<PowerService>(PowerSetup{
       telemetry_sources(arguments, policy), !agent_token.empty(), arguments.has("--set-caps"),
       state_folder.empty() ? "" : state_folder + "/power-limits.json"});

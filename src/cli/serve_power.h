@@ -12,6 +12,9 @@ std::vector<Option> power_options();
 std::vector<TelemetrySource> telemetry_sources(const Arguments& arguments,
                                                const PowerPolicy& policy);
 
+// Throws InputError if --set-caps cannot work.
+void check_cap_options(const Arguments& arguments, const PowerPolicy& policy);
+
 // Adds the power service to the loop's core, and its routes to `routes`. Limits that the operator
 // sets are kept in `state_folder`, unless that is empty.
 std::unique_ptr<PowerService> start_power(const Arguments& arguments, Loop& loop, Routes& routes,

@@ -30,27 +30,53 @@ std::vector<Option> listening_options() {
           {"--tls-key", "FILE", "And this key"}};
 }
 
-std::unique_ptr<HttpServer> listen(const Arguments& arguments, Listening usual, Routes routes) {
-  const bool is_chosen = arguments.has("--listen") || !usual.address.empty();
-  usual.address = arguments.text("--listen", is_chosen ? usual.address : kDefaultAddress);
+namespace {
+
+struct Admission {
+  Listening listening;
+  Tokens tokens;
+  int rate = limits::kRequestsPerSecond;
+};
+
+std::string pem_text(const Arguments& arguments, const std::string& option, const char* kind) {
+  std::string text = file_text(arguments, option);
+  if (contains(text, fmt::format("{}-----", kind))) return text;
+  throw InputError({arguments.text(option)}, fmt::format("it holds no {} in PEM", lower(kind)),
+                   "give another file to " + option);
+}
+
+Admission read_admission(const Arguments& arguments, Listening usual) {
+  usual.address =
+      arguments.text("--listen", usual.address.empty() ? kDefaultAddress : usual.address);
   if (arguments.has("--tls-cert") != arguments.has("--tls-key"))
     throw InputError("TLS needs a certificate and a key", "give both --tls-cert and --tls-key");
-  if (arguments.has("--tls-cert"))
-    usual = {usual.address, file_text(arguments, "--tls-cert"), file_text(arguments, "--tls-key")};
-
+  if (arguments.has("--tls-cert")) {
+    usual.certificate = pem_text(arguments, "--tls-cert", "CERTIFICATE");
+    usual.key = pem_text(arguments, "--tls-key", "PRIVATE KEY");
+  }
   Tokens tokens{file_text(arguments, "--token-file"), file_text(arguments, "--read-token-file")};
-  const bool is_exposed = !arguments.has("--no-auth") &&
-                          !located({"--listen"}, "", [&] { return is_loopback(usual.address); });
+  const bool is_exposed = !located({"--listen"}, "", [&] { return is_loopback(usual.address); }) &&
+                          !arguments.has("--no-auth");
   if (is_exposed && tokens.of_operator.empty() && tokens.of_reader.empty()) {
     throw InputError({"--listen"}, "anyone who can reach " + usual.address + " could use the API",
                      "give --token-file, or accept that with --no-auth");
   }
   tokens.reading_is_open = !is_exposed && tokens.of_reader.empty();
-  int rate = limits::kRequestsPerSecond;
-  arguments.read_integer("--max-rate", rate, 1, 1'000'000'000);
+  Admission admission{std::move(usual), std::move(tokens)};
+  arguments.read_integer("--max-rate", admission.rate, 1, 1'000'000'000);
+  return admission;
+}
+
+}  // namespace
+
+void check_listening_options(const Arguments& arguments) { read_admission(arguments, {}); }
+
+std::unique_ptr<HttpServer> listen(const Arguments& arguments, Listening usual, Routes routes) {
+  const bool is_chosen = arguments.has("--listen") || !usual.address.empty();
+  const auto [listening, tokens, rate] = read_admission(arguments, std::move(usual));
   try {
     auto server = std::make_unique<HttpServer>(
-        usual, within_limits(dispatch(std::move(routes), tokens), rate));
+        listening, within_limits(dispatch(std::move(routes), tokens), rate));
     log_line("listening on " + server->url());
     return server;
   } catch (const ServiceError& error) {
@@ -80,8 +106,13 @@ Value ask_server(const Arguments& arguments, HttpRequest request) {
   const std::string address = arguments.text("--server", kDefaultAddress);
   const HttpReply reply = HttpClient(server_endpoint(arguments)).fetch(std::move(request));
   if (reply.ok()) return parse_json(reply.body);
-  if (reply.status == 400)
-    throw InputError("the server refuses: " + std::string(trim(reply.body)), "try again");
+  if (reply.status == 400) {
+    const std::string_view refusal = trim(reply.body);
+    const std::size_t remedy = std::min(refusal.rfind("; "), refusal.size());
+    throw InputError(
+        fmt::format("the server refuses: {}", refusal.substr(0, remedy)),
+        remedy < refusal.size() ? std::string(refusal.substr(remedy + 2)) : "see --help");
+  }
   const bool is_denied = reply.status == 401 || reply.status == 403;
   throw ServiceError(fmt::format(
       "no answer from {}: {}; {}", address, trim(reply.body),

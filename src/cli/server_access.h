@@ -11,6 +11,8 @@ std::string file_text(const Arguments& arguments, const std::string& option);
 
 // Where a server listens, and who may ask it what.
 std::vector<Option> listening_options();
+// Throws the InputError that `listen` would.
+void check_listening_options(const Arguments& arguments);
 // `usual` is what a config file says. Null if no address was chosen and the default one is taken.
 std::unique_ptr<HttpServer> listen(const Arguments& arguments, Listening usual, Routes routes);
 

@@ -103,7 +103,8 @@ std::string power_status_text(const Value& status) {
                    cell(job["kwh"], " kWh", 1, 2)};
       });
   add(status["teams"], TextTable({"team or user", "energy"}), [](const Value& team) {
-    return Row{name_in(team["name"]), cell(team["kwh"], " kWh", 1, 2)};
+    return Row{team["name"].text().empty() ? "(none)" : name_in(team["name"]),
+               cell(team["kwh"], " kWh", 1, 2)};
   });
   add(status["alarms"], TextTable({"alarm", "", ""}, "<"), [](const Value& alarm) {
     return Row{name_in(alarm["kind"]), name_in(alarm["subject"]), name_in(alarm["text"])};

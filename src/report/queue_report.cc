@@ -38,12 +38,11 @@ std::vector<WaitingJob> jobs_in(const Value& queue) {
 }
 
 std::string why_text(const WaitingJob& job) {
-  return fmt::format(
-      "{} waits{} because {}.\n{}\n", quote(job.name),
-      job.queue.empty() ? "" : " in queue " + job.queue, job.reason,
-      job.starts_in
-          ? "It should start in about " + format_duration(*job.starts_in) + "."
-          : "It has no estimated start: no job that is known to end would make room for it.");
+  return fmt::format("{} waits{} because {}.\n{}\n", quote(job.name),
+                     job.queue.empty() ? "" : " in queue " + job.queue, job.reason,
+                     job.starts_in
+                         ? "It should start in about " + format_duration(*job.starts_in) + "."
+                         : "No start can be estimated from the ends of running jobs.");
 }
 
 Value why_json(const WaitingJob& job) {

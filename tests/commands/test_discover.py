@@ -138,6 +138,13 @@ def test_unusable_dumps_are_refused(wattle, shared, name, cause):
     assert not (wattle.folder / "c.yaml").exists()
 
 
+@pytest.mark.parametrize("column", ["Memory (GiB)", "memory_gib", "Memory(GiB)"])
+def test_a_unit_in_the_header_counts(wattle, column):
+    table = wattle.write("n.csv", f"Name,GPU model,GPUs,{column}\ng1,L40S,4,512\n")
+    [kind] = wattle.json("discover", "table", table)["node_types"].values()
+    assert kind["memory"] == "512Gi"
+
+
 def test_a_table_of_nodes(wattle):
     table = "Inventory\n\nHost Name;GPU model;GPUs;Memory;Leaf;Spine;Rack\n"
     table += "g[1-2];L40S;4;0,5Ti;l1;s;r1\nc1;;0;;l2;s;\n"

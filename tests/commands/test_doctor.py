@@ -39,6 +39,23 @@ def test_it_asks_nothing_that_is_not_named(wattle):
     assert "nothing to check" in wattle.error("doctor")
 
 
+@pytest.mark.parametrize(
+    "options, failed",
+    [
+        ("--listen 127.0.0.1:0", ""),
+        ("--listen banana", "--listen"),
+        ("--listen 0.0.0.0:0", "--listen"),
+        ("--tls-cert junk", "--tls-cert"),
+        ("--tls-cert junk --tls-key junk", "--tls-cert"),
+        ("--set-caps", "--set-caps"),
+        ("--outages missing.csv", "--outages"),
+    ],
+)
+def test_it_fails_the_options_that_a_server_refuses(wattle, doctor, options, failed):
+    wattle.write("junk", "junk")
+    doctor(*options.split(), failed=failed.split())
+
+
 def test_a_healthy_kubernetes_passes_and_is_not_changed(wattle, doctor, lab):
     add_leaves(lab, 2, 2)
     paths = "/api/v1/nodes", "/api/v1/events", "/apis/coordination.k8s.io/v1/leases?limit=9"

@@ -160,6 +160,9 @@ def test_a_meter_shows_load_that_is_not_the_clusters(site, exporters, tmp_path):
     assert site.run("hot")[0] == "b"
     site.kube.add_pod("next")
     site.kube.wait_refused("next", "lack the power")
+    assert "like 20kW" in site.wattle.error(
+        "power", "--domain=a", "--limit=20", "--server", site.server.address
+    )
     site.power("--domain", "a", "--limit", "20kW")
     assert site.kube.wait_bound("next", 1)["next"][0] == "a"
 
