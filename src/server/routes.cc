@@ -111,7 +111,8 @@ HttpServer::Handler dispatch(Routes routes, Tokens tokens) {
 
 HttpServer::Handler on_loop(Loop& loop, HttpServer::Handler answer) {
   return [&loop, answer = std::move(answer)](const Call& call) {
-    const auto task = std::make_shared<std::packaged_task<Page()>>([=] { return answer(call); });
+    const auto task =
+        std::make_shared<std::packaged_task<Page()>>([=] { return guarded_answer(call, answer); });
     std::future<Page> answered = task->get_future();
     loop.post([task] { (*task)(); });
     if (answered.wait_for(kPatienceWithTheLoop) == std::future_status::ready) return answered.get();
