@@ -42,7 +42,9 @@ class Chaos:
                     notes = {"gang": gang, "gang-size": SIZE}
                     self.lab.add_pod(name, notes=notes, metadata=OWNED, **self.spec)
                 elif "deletionTimestamp" in pod["metadata"]:
-                    self.lab.delete_pods(name)
+                    # It may have gone since it was listed.
+                    status, text = self.lab.request("DELETE", f"{PODS}/{name}?gracePeriodSeconds=0")
+                    assert status in (200, 404), text
                 elif "nodeName" in pod["spec"]:
                     bound[gang].append(name)
         return bound
